@@ -1,0 +1,1 @@
+"""Compiling, launching and caching: what every layer runs on."""

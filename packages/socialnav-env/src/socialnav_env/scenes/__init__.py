@@ -1,0 +1,1 @@
+"""What a scene is: triangles, textures, labels, navmeshes, objects and rooms."""

@@ -1,0 +1,1 @@
+"""Walking on a navmesh: ray casts, geodesic distances and routes."""
