@@ -1,0 +1,55 @@
+"""A pinhole camera, and how it sees one placed model."""
+
+import math
+from typing import NamedTuple
+
+from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, inlined, portable
+from socialnav_env.runtime.vectors import Vec, add, dot, load, scale, store, sub
+
+
+class Camera(NamedTuple):
+    position: Vec
+    yaw: float  # radians, left positive
+    pitch: float  # radians, up positive
+    focal: float  # pixels
+    height: int
+    width: int
+
+
+def focal_length(width: int, hfov_degrees: float) -> float:
+    return width / 2 / math.tan(math.radians(hfov_degrees) / 2)
+
+
+@inlined
+def heading(yaw: float) -> Vec:
+    """The level direction that a yaw faces."""
+    return -math.sin(yaw), ZERO, -math.cos(yaw)
+
+
+@inlined
+def to_frame(offset: Vec, yaw: float) -> Vec:
+    """A world offset as (right, up, back) for something that has this yaw."""
+    sin, cos = math.sin(yaw), math.cos(yaw)
+    return cos * offset[0] - sin * offset[2], offset[1], sin * offset[0] + cos * offset[2]
+
+
+@portable
+def aim(camera: Camera, model: Record, position: Vec, yaw: float, view_out: Record) -> None:
+    """Fill a VIEW with the camera as a model standing at `position`, turned by `yaw`, sees it."""
+    level = heading(camera.yaw - yaw)
+    sin, cos = math.sin(camera.pitch), math.cos(camera.pitch)
+    forward = level[0] * cos, sin, level[2] * cos
+    right = -level[2], ZERO, level[0]
+    down = level[0] * sin, -cos, level[2] * sin
+    centre_x, centre_y = HALF * (f32(camera.width) - ONE), HALF * (f32(camera.height) - ONE)
+    store(view_out.eye, to_frame(sub(camera.position, position), yaw))
+    store(view_out.x, add(scale(right, camera.focal), scale(forward, centre_x)))
+    store(view_out.y, add(scale(down, camera.focal), scale(forward, centre_y)))
+    store(view_out.w, forward)
+    view_out.nodes, view_out.triangles, view_out.mips = model.nodes, model.triangles, model.mips
+
+
+@inlined
+def project(view: Record, offset: Vec) -> Vec:
+    """(x·w, y·w, w) for an offset from the eye: pixel centres are whole x and y, w is depth."""
+    return dot(load(view.x), offset), dot(load(view.y), offset), dot(load(view.w), offset)

@@ -1,0 +1,75 @@
+"""Single pictures of a mesh from any pose, for maps and figures."""
+
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image as Pillow
+
+from socialnav_env.render.camera import Camera, focal_length
+from socialnav_env.render.canvas import (
+    CAMERA_SENSORS,
+    Canvas,
+    Frames,
+    frame_of,
+    lane_of,
+    new_canvas,
+    new_frames,
+)
+from socialnav_env.render.models import Models, ModelStore
+from socialnav_env.render.raster import clear, draw_model
+from socialnav_env.render.shade import shade
+from socialnav_env.runtime.jit import ZERO, compiled, f32
+from socialnav_env.runtime.vectors import Vec
+from socialnav_env.scenes.mesh import Image, Mesh
+
+DEPTH_RANGE_M = f32(1024)
+
+
+@compiled
+def _expose(
+    models: Models, model: NDArray, camera: Camera, canvas: Canvas, frames_out: Frames
+) -> None:
+    canvas = lane_of(canvas, 0)
+    clear(canvas)
+    draw_model(models, model[0], (ZERO, ZERO, ZERO), ZERO, camera, np.int64(0), canvas)
+    shade(models, camera, (ZERO, DEPTH_RANGE_M), np.int64(0), canvas, frame_of(frames_out, 0))
+
+
+class Studio:
+    """Takes any number of pictures of one mesh."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        self._store = ModelStore()
+        self._model = self._store.add(mesh)[None]
+
+    def capture(
+        self,
+        position: Vec,
+        yaw: float,
+        pitch: float,
+        size: tuple[int, int],
+        hfov: float,
+        sensors: Collection[str] = CAMERA_SENSORS,
+    ) -> dict[str, NDArray]:
+        """Images by sensor name, with depth in metres. `hfov` is in degrees."""
+        x, y, z = map(f32, position)
+        camera = Camera((x, y, z), f32(yaw), f32(pitch), f32(focal_length(size[1], hfov)), *size)
+        frames = new_frames(1, *size, sensors)
+        _expose(self._store.arrays, self._model, camera, new_canvas(1, *size), frames)
+        frames.depth[:] *= DEPTH_RANGE_M
+        return {name: getattr(frames, name).reshape(*size, -1) for name in sensors}
+
+
+def photograph(
+    mesh: Mesh,
+    position: Vec,
+    yaw: float = 0.0,
+    pitch: float = 0.0,
+    size: tuple[int, int] = (480, 640),
+    hfov: float = 79.0,
+) -> Image:
+    """A colour picture, drawn at twice the size and reduced to smooth its edges."""
+    doubled = (2 * size[0], 2 * size[1])
+    rgb = Studio(mesh).capture(position, yaw, pitch, doubled, hfov, ["rgb"])["rgb"]
+    return np.asarray(Pillow.fromarray(rgb).reduce(2))

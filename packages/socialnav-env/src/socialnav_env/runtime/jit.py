@@ -1,0 +1,89 @@
+"""How this package's Python becomes machine code, and where that code is kept."""
+
+import functools
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+
+from socialnav_env.runtime.disk_cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any  # one element of a structured array; kernels reach its fields as attributes
+
+# Numba widens mixed arithmetic to 64 bits, which is slow on GPUs, so kernels wrap every literal.
+f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
+# An unsigned index spares the check for counting from the end.
+unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
+FAR = f32(1e30)  # stands for infinity, which fast maths may not meet
+
+_PACKAGE = Path(__file__).parents[1]
+_OPTIONS = {
+    "_nrt": False,  # no allocation, as on CUDA, and so no reference counts for threads to fight over
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"nnan", "ninf", "nsz", "arcp", "contract"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def portable(function: Function) -> Function:
+    """Compile a function that only other compiled code calls, on the CPU or on CUDA."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """As `portable`, for the body of a hot loop."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    # Numba notices edits to the function's own file only, so the folder's name covers the rest.
+    folder = cache_folder() / "kernels" / _source_digest(function.__module__)
+    usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        dispatcher.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = usual_folder
+    return dispatcher
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    """A hash of a module of this package and of all that it imports from the package."""
+    path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    source = path.read_bytes() if path.is_file() else b""
+    imports = re.findall(rb"^from (socialnav_env\S+) import", source, re.MULTILINE)
+    inherited = "".join(_source_digest(name.decode()) for name in imports)
+    return hashlib.sha256(source + inherited.encode()).hexdigest()[:16]
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause the first time that a kernel is missing from the cache."""
+
+    shown = False
+
+    def on_start(self, compile_event: Any) -> None:
+        module = compile_event.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("socialnav_env") and not self.shown:
+            self.shown = True
+            print(
+                "socialnav: compiling the simulator for this machine. This takes up to a minute, "
+                f"once; the result is kept in {cache_folder()}.",
+                file=sys.stderr,
+            )
+
+    def on_end(self, compile_event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

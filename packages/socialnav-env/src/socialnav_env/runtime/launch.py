@@ -1,0 +1,92 @@
+"""The two launchers of a per-env kernel: CPU threads and a CUDA grid."""
+
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.runtime.jit import compiled, inlined
+
+CHUNKS_PER_THREAD = 4  # evens out envs whose views cost more than others
+CUDA_BLOCK = 32
+_body: Any = None  # each Kernel's copy of `_run_chunk` sees its own function under this name
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which under SLURM are fewer than the machine's."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@functools.cache
+def _thread_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(available_cores(), thread_name_prefix="socialnav")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_thread_pool.cache_clear)  # threads do not survive a fork
+
+
+def _run_chunk(envs: NDArray[np.int32], lane: int, arguments: tuple) -> None:
+    for env in envs:
+        _body(env, lane, *arguments)
+
+
+class Kernel:
+    """Decorates `function(env, lane, *arguments)` so that it can run for many envs at once.
+
+    A lane is one of the workers running at the same moment; it indexes scratch memory.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.function = inlined(function)
+        # A closure would be simpler, but Numba cannot find one again in its cache.
+        names = {"_body": self.function, "__name__": function.__module__}
+        run_chunk = FunctionType(_run_chunk.__code__, names)
+        run_chunk.__qualname__ = function.__qualname__
+        self._run_chunk = compiled(run_chunk)
+
+    def on_cpu(self, envs: NDArray[np.int32], lanes: int, *arguments: Any) -> None:
+        """Run on up to `lanes` threads, this one included."""
+        lanes = min(lanes, len(envs))
+        if lanes <= 1:
+            self._run_chunk(envs, 0, arguments)
+            return
+        size = -(-len(envs) // (lanes * CHUNKS_PER_THREAD))
+        starts = iter(range(0, len(envs), size))
+
+        def work(lane: int) -> None:
+            for start in starts:
+                self._run_chunk(envs[start : start + size], lane, arguments)
+
+        others = [_thread_pool().submit(work, lane) for lane in range(1, lanes)]
+        try:
+            work(0)
+        finally:
+            for other in others:
+                if not other.cancel():  # one that has yet to wake has nothing left to do
+                    other.result()
+
+    def on_cuda(self, envs: Any, lanes: int, *arguments: Any) -> None:
+        """Run on `lanes` CUDA threads. Arrays should already be on the device."""
+        self.cuda_kernel[-(-lanes // CUDA_BLOCK), CUDA_BLOCK](envs, lanes, arguments)
+
+    @functools.cached_property
+    def cuda_kernel(self) -> Any:
+        from numba import cuda
+
+        body = self.function
+
+        def run_grid(envs: Any, lanes: int, arguments: tuple) -> None:
+            lane = cuda.grid(1)
+            if lane < lanes:
+                for index in range(lane, len(envs), lanes):
+                    body(envs[index], lane, *arguments)
+
+        return cuda.jit(run_grid)

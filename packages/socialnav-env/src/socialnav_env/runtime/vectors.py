@@ -1,0 +1,56 @@
+"""Three-vectors for kernels, as tuples, which live in registers."""
+
+import math
+from typing import Any
+
+from socialnav_env.runtime.jit import inlined
+
+Vec = tuple[float, float, float]
+
+
+@inlined
+def load(array: Any) -> Vec:
+    return array[0], array[1], array[2]
+
+
+@inlined
+def store(array_out: Any, a: Vec) -> None:
+    array_out[0], array_out[1], array_out[2] = a
+
+
+@inlined
+def add(a: Vec, b: Vec) -> Vec:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inlined
+def sub(a: Vec, b: Vec) -> Vec:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inlined
+def scale(a: Vec, factor: float) -> Vec:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@inlined
+def dot(a: Vec, b: Vec) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inlined
+def cross(a: Vec, b: Vec) -> Vec:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inlined
+def distance(a: Vec, b: Vec) -> float:
+    offset = sub(a, b)
+    return math.sqrt(dot(offset, offset))
+
+
+@inlined
+def ground_distance(a: Vec, b: Vec) -> float:
+    """The distance with height left out."""
+    x, z = a[0] - b[0], a[2] - b[2]
+    return math.sqrt(x * x + z * z)
