@@ -1,0 +1,124 @@
+"""Puts a house together from its plan and its furniture."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from socialnav_env.scenes import shapes
+from socialnav_env.scenes.categories import CATEGORY_IDS, GOAL_CATEGORIES
+from socialnav_env.scenes.contents import Room, SceneObject
+from socialnav_env.scenes.houses.furnishing import Placed, furnish
+from socialnav_env.scenes.houses.furniture.piece import Mount
+from socialnav_env.scenes.houses.geometry import CEILING_M, Block
+from socialnav_env.scenes.houses.lighting import light_room
+from socialnav_env.scenes.houses.palette import Palette
+from socialnav_env.scenes.houses.plan import Plan, draw_plan
+from socialnav_env.scenes.houses.room_types import choose_rooms
+from socialnav_env.scenes.houses.shell import doorway_shell, room_shell
+from socialnav_env.scenes.mesh import Mesh
+from socialnav_env.scenes.shapes import PART, Shape, X, Y, Z
+
+_MIN_TRIANGLES = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class House:
+    """One closed storey, with its floor at y = 0."""
+
+    mesh: Mesh
+    objects: tuple[SceneObject, ...]  # with instance ids from 1, in order
+    rooms: tuple[Room, ...]
+    floor: shapely.Polygon  # rooms and doorways, in (x, z)
+    obstacles: NDArray[np.float64]  # (obstacles, 5): x0, z0, x1, z1 and the underside's height
+
+    def walkable(self, radius: float, height: float) -> shapely.Polygon | shapely.MultiPolygon:
+        """Where, in (x, z), the centre of an upright cylinder can stand."""
+        in_the_way = self.obstacles[self.obstacles[:, 4] < height, :4]
+        grown = shapely.box(*(in_the_way + radius * np.array([-1, -1, 1, 1])).T)
+        inside = self.floor.buffer(-radius, join_style="mitre")
+        return inside.difference(shapely.union_all(grown)).simplify(1e-3)
+
+
+def build_house(seed: int, required: Sequence[str] = ()) -> House:
+    """The house that a seed stands for, with at least one object of each required category."""
+    unknown = [name for name in required if name not in GOAL_CATEGORIES]
+    if unknown:
+        raise ValueError(f"required has {unknown}; it accepts {', '.join(GOAL_CATEGORIES)}")
+    rng = np.random.default_rng(seed)
+    while True:  # few plans lack room for a required piece
+        plan = draw_plan(rng, choose_rooms(rng, required))
+        furniture = furnish(rng, plan, required)
+        if furniture is not None:
+            house = _assemble(plan, furniture, Palette(rng))
+            if len(house.mesh) >= _MIN_TRIANGLES:
+                return house
+
+
+def _assemble(plan: Plan, furniture: list[list[Placed]], palette: Palette) -> House:
+    objects: list[SceneObject] = []
+    lit_rooms, obstacles = [], []
+    for room, pieces in enumerate(furniture):
+        shell = room_shell(plan, room, palette)
+        for doorway in plan.doorways:
+            if doorway.rooms[0] == room:
+                shell += doorway_shell(doorway, palette)
+        for category, part in shell:
+            position = part[shapes.POSITION]
+            x, y, z = ((position.min(axis=1) + position.max(axis=1)) / 2).tolist()
+            objects.append(SceneObject(len(objects) + 1, category, room, (x, y, z)))
+            part[PART] = len(objects)
+
+        contents = _arranged(pieces, palette, first_instance=len(objects) + 1)
+        blocks, windows = [], []
+        for placed in pieces:
+            for category, centre in zip(placed.piece.categories, placed.piece.centres, strict=True):
+                objects.append(SceneObject(len(objects) + 1, category, room, placed.point(*centre)))
+            blocks += [Block(placed.locate(rect), *y) for rect, *y in placed.piece.obstacles]
+            if placed.piece.mount is Mount.OUTER_WALL:
+                windows.append(placed.point(0, 1.5, 0.35))
+
+        shape = shapes.join([*(part for _, part in shell), contents])
+        casters = [block for block in blocks if block.bottom < 0.5]
+        light_room(shape, shape.shape[1] - contents.shape[1], plan.floors[room], windows, casters)
+        lit_rooms.append(shape)
+        obstacles += [(*block.rect, block.bottom) for block in blocks]
+
+    whole = shapes.join(lit_rooms)
+    instances = whole[PART, ::3].astype(np.int32)
+    categories = np.array([0, *(CATEGORY_IDS[thing.category] for thing in objects)])
+    rooms = [
+        Room(kind, (floor.x0, 0.0, floor.z0), (floor.x1, CEILING_M, floor.z1))
+        for kind, floor in zip(plan.kinds, plan.floors, strict=True)
+    ]
+    # Rounding makes a doorway's edges coincide exactly with its rooms'.
+    rects = np.round([*plan.floors, *(doorway.rect for doorway in plan.doorways)], 4)
+    return House(
+        mesh=shapes.to_mesh(whole, categories[instances], instances),
+        objects=tuple(objects),
+        rooms=tuple(rooms),
+        floor=shapely.union_all(shapely.box(*rects.T)),
+        obstacles=np.array(obstacles),
+    )
+
+
+def _arranged(pieces: list[Placed], palette: Palette, first_instance: int) -> Shape:
+    """A room's pieces, tinted and in place, with instance ids in the PART channel."""
+    corners = [placed.piece.shape.shape[1] for placed in pieces]
+    parts = [len(placed.piece.categories) for placed in pieces]
+    tints = palette.tints(len(pieces))
+    rows = [
+        (placed.turn * math.pi / 2, placed.x, placed.z, first_instance + sum(parts[:index]), index)
+        for index, placed in enumerate(pieces)
+    ]
+    angle, x, z, instance, index = np.array(rows, np.float32).T.repeat(corners, axis=1)
+    shape = shapes.turned(shapes.join([placed.piece.shape for placed in pieces]), Y, angle)
+    shape[X] += x
+    shape[Z] += z
+    shape[PART] += instance
+    tint = (index * tints.shape[2] + shape[shapes.TINT]).astype(np.intp)
+    shape[shapes.COLOUR] *= tints.reshape(3, -1).take(tint, axis=1)
+    return shape
