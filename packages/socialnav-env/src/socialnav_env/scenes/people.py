@@ -25,7 +25,7 @@ _BOTTOMS = (0x3A5278, 0x2B2D33, 0xB59F78, 0x5F7FA6, 0x55483E)
 _SHOES = (0x26221F, 0xECECE8, 0x6A4328)
 
 # A body is modelled 1.75 m tall, facing +Z, then scaled and turned. Heights of its joints:
-_MODEL_HEIGHT, _SHOULDER, _ELBOW, _HIP, _KNEE = 1.75, 1.42, 1.13, 0.92, 0.5
+_MODEL_HEIGHT, _SHOULDER, _ELBOW, _HIP, _KNEE = 1.75, 1.4, 1.13, 0.92, 0.5
 # Each limb is an upper bone and a lower one, and bone 0 is the trunk with the head.
 _LIMB_JOINTS = ((_HIP, _KNEE), (_HIP, _KNEE), (_SHOULDER, _ELBOW), (_SHOULDER, _ELBOW))
 
@@ -38,14 +38,14 @@ def person_mesh(look: int, frame: int) -> Mesh:
 @cache
 def _walk_cycle(look: int) -> tuple[Mesh, ...]:
     body = _body(look)
-    height = (1.7, 1.56)[look % 2] + 0.014 * (look * 3 // 2 % 8)
+    height = (1.69, 1.56)[look % 2] + 0.014 * (look * 3 // 2 % 8)
     meshes = []
     for frame in range(FRAMES):
         shape = _posed(body, 2 * np.pi * frame / FRAMES)
         shape[Y] -= shape[Y].min()
         shape[shapes.POSITION] *= height / _MODEL_HEIGHT
         side, up, front = shape[shapes.NORMAL]
-        shape[shapes.COLOUR] *= 0.76 + 0.2 * up + 0.1 * side + 0.2 * np.abs(front)
+        shape[shapes.COLOUR] *= 0.82 + 0.18 * up + 0.09 * side + 0.14 * np.abs(front)
         count = shape.shape[1] // 3
         meshes.append(
             shapes.to_mesh(turned(shape, Y, np.pi), np.full(count, PERSON), np.zeros(count))
@@ -57,13 +57,13 @@ def _posed(body: Shape, phase: float) -> Shape:
     """Bends the lower bones about their joints, then swings whole limbs. Positive is backwards."""
     swing, passing = np.sin(phase), np.cos(phase)
     # A knee bends while its leg comes forward, but not in frame 0.
-    lift = 0.65 * min(1, 3 * abs(np.sin(phase / 2)))
-    swings = (0.33 * swing, -0.33 * swing, -0.2 * swing + 0.06, 0.2 * swing + 0.06)
+    lift = 0.55 * min(1, 3 * abs(np.sin(phase / 2)))
+    swings = (0.33 * swing, -0.33 * swing, -0.22 * swing + 0.1, 0.22 * swing + 0.1)
     bends = (
         lift * max(0, 0.5 * swing - passing),
         lift * max(0, passing - 0.5 * swing),
-        -0.25 - 0.1 * swing,
-        -0.25 + 0.1 * swing,
+        -0.2 - 0.05 * swing,
+        -0.2 + 0.05 * swing,
     )
     bone = body[shapes.PART].astype(int)
     rotations = np.zeros((2, 2, 9))  # (lower joint or upper, height or angle, bone)
@@ -93,7 +93,8 @@ def _body(look: int) -> Shape:
     hips, waist, chest = (0.165, 0.13, 0.155) if slight else (0.16, 0.155, 0.178)
     oval = (girth**0.5, 0.7 * girth)
 
-    trunk = [(hips + 0.006, 0.95), (waist, 1.1), (chest, 1.3), (chest, 1.42), (0.05, 1.49)]
+    trunk = [(hips + 0.006, 0.95), (waist, 1.1), (chest, 1.29), (chest, 1.4), (0.8 * chest, 1.45)]
+    trunk.append((0.045, 1.495))
     seat = [(0, 0.6), (0.235, 0.56), (0.2, 0.8)] if skirt else [(0, 0.8), (hips, 0.86)]
     bones = [
         [
@@ -114,11 +115,13 @@ def _body(look: int) -> Shape:
             [lathe(shin, leg, 6, (x, 0, 0)), lathe(shoe, shoes, 6, (x, 0, 0.045), (0.05, 0.14))]
         )
     for side in (-1, 1):
-        at = (side * (chest * oval[0] + 0.025), 0, 0)
-        upper_arm = [(0.04, _ELBOW - 0.02), (0.052, _SHOULDER - 0.03), (0, _SHOULDER + 0.025)]
-        forearm = [(0.027, 0.89), (0.039, _ELBOW + 0.02)]
+        at = (side * (chest * oval[0] + 0.022), 0, 0)
+        sleeve = [(0.043, _ELBOW - 0.02), (0.05, 1.35), (0.04, 1.41), (0, 1.45)]
+        upper_arm = lathe(sleeve, top, 6, at)
+        upper_arm[X] -= side * 0.55 * np.maximum(upper_arm[Y] - 1.35, 0)  # slopes into the trunk
+        forearm = [(0.027, 0.89), (0.037, _ELBOW + 0.02)]
         hand = ball((at[0], 0.845, 0), (0.024, 0.075, 0.042), skin, 6)
-        bones.append([lathe(upper_arm, top, 6, at)])
+        bones.append([upper_arm])
         bones.append([lathe(forearm, top if look % 3 else skin, 6, at), hand])
     joined = [join(parts) for parts in bones]
     for number, bone in enumerate(joined):
@@ -130,11 +133,10 @@ def _head(look: int, skin: Material, slight: bool) -> list[Shape]:
     face = skin._replace(texture=FACES[(1, 1, 2)[look % 3] if slight else (0, 3, 2)[look % 3]])
     hair = Material(_HAIRS[look % len(_HAIRS)], "weave", 0.15)
     skull = [(0, 1.5), (0.055, 1.52), (0.082, 1.59), (0.086, 1.67), (0, 1.735)]
-    cap = lathe(
-        [(0.099, -0.005), (0.096, 0.045), (0.06, 0.092), (0, 0.105)], hair, 10, stretch=(0.98, 1.1)
-    )
+    crown = [(0.06, -0.012), (0.097, -0.005), (0.096, 0.045), (0.06, 0.092), (0, 0.105)]
+    cap = lathe(crown, hair, 10, stretch=(0.98, 1.1))
     parts = [
-        lathe([(0.048, 1.46), (0.044, 1.55)], skin._replace(texture="weave", repeat_m=9), 6),
+        lathe([(0.048, 1.46), (0.044, 1.55)], skin._replace(texture="weave", repeat_m=0.1), 6),
         lathe(skull, face, 10, (0, 0, 0.012), (1, 1.12)),
         moved(turned(cap, X, -0.55), y=1.645, z=0.005),
     ]

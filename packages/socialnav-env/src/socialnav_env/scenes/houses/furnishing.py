@@ -21,6 +21,7 @@ _ALCOVE_M = 0.7
 _TOUCHING_M = 0.3  # too narrow for the robot to enter
 _SPACING_M = 0.04
 _DOOR_FRAME_M = 0.09
+_MAIN_PIECES = 4
 
 
 class Placed(NamedTuple):
@@ -41,6 +42,7 @@ class Placed(NamedTuple):
 
 
 class _Standing(NamedTuple):
+    name: str
     footprint: Rect
     extent: Rect
     wall: int | None
@@ -52,26 +54,31 @@ def furnish(
 ) -> list[list[Placed]] | None:
     """Each room's furniture, or None if a required category finds no place."""
     rooms = [_Room(rng, plan, room) for room in range(len(plan.kinds))]
+    hosts = {
+        category: [room for kind in HOSTS[category][1] for room in rooms if room.kind == kind]
+        for category in required
+    }
     present: set[str] = set()
-    for room, kind in zip(rooms, plan.kinds, strict=True):
-        needed = {HOSTS[name][0] for name in required if name not in present}
-        for name, odds in ROOM_TYPES[kind].contents:
-            if name in needed or rng.random() < odds:
-                needed.discard(name)
+    for room in rooms:
+        owed = [category for category in required if hosts[category][0] is room]
+        for name, odds in _contents(room.kind, [HOSTS[category][0] for category in owed]):
+            is_owed = any(HOSTS[c][0] == name and c not in present for c in owed)
+            if is_owed or rng.random() < odds:
                 present.update(room.add(name))
     for category in required:
-        name, kinds = HOSTS[category]
-        hosts = (
-            room for kind in kinds for room, k in zip(rooms, plan.kinds, strict=True) if k == kind
-        )
-        while category not in present:
-            host = next(hosts, None)
-            if host is None:
-                return None
-            present.update(host.add(name))
+        for room in hosts[category]:
+            if category not in present:
+                present.update(room.add(HOSTS[category][0]))
     for room in rooms:
         room.add("ceiling_light")
-    return [room.placed for room in rooms]
+    return [room.placed for room in rooms] if present.issuperset(required) else None
+
+
+def _contents(kind: str, owed: list[str]) -> list[tuple[str, float]]:
+    """A room's usual pieces, with any unusual ones that it owes placed while it still has space."""
+    usual = ROOM_TYPES[kind].contents
+    unusual = [(name, 0.0) for name in owed if name not in dict(usual)]
+    return [*usual[:_MAIN_PIECES], *unusual, *usual[_MAIN_PIECES:]]
 
 
 class _Room:
@@ -79,6 +86,7 @@ class _Room:
 
     def __init__(self, rng: np.random.Generator, plan: Plan, room: int) -> None:
         self.rng = rng
+        self.kind = plan.kinds[room]
         self.floor = plan.floors[room]
         self.neighbours = plan.floors[:room] + plan.floors[room + 1 :]
         self.placed: list[Placed] = []
@@ -204,7 +212,7 @@ class _Room:
         if placed.piece.mount is Mount.FREE:
             if self._margin(footprint) < PASSAGE_M:
                 return None
-            new = _Standing(footprint, extent, None, frozenset())
+            new = _Standing(placed.name, footprint, extent, None, frozenset())
         else:
             own, floor = footprint.turned(-placed.turn), self.floor.turned(-placed.turn)
             sides = {
@@ -214,15 +222,15 @@ class _Room:
             if floor.z1 - own.z1 < PASSAGE_M or not all(map(_is_tidy, sides.values())):
                 return None
             corners = frozenset(wall for wall, gap in sides.items() if gap <= _TOUCHING_M)
-            new = _Standing(footprint, extent, placed.turn, corners)
-        partnered = CATALOGUE[placed.name].faces and new.wall is None
-        for index, other in enumerate(self.standing):
+            new = _Standing(placed.name, footprint, extent, placed.turn, corners)
+        partner = CATALOGUE[placed.name].faces if new.wall is None else None
+        for other in self.standing:
             gap = footprint.gap(other.footprint)
             same_wall = new.wall is not None and new.wall == other.wall
             if same_wall or new.wall in other.corners or other.wall in new.corners:
                 if not _is_tidy(gap):
                     return None
-            elif gap < (_ALCOVE_M if partnered and index == 0 else PASSAGE_M):
+            elif gap < (_ALCOVE_M if other.name == partner else PASSAGE_M):
                 return None
         return new
 

@@ -23,6 +23,7 @@ from socialnav_env.scenes.mesh import Mesh
 from socialnav_env.scenes.shapes import PART, Shape, X, Y, Z
 
 _MIN_TRIANGLES = 5000
+_POCKET_M2 = 0.25  # smaller islands of floor are gaps behind furniture
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,9 @@ class House:
         in_the_way = self.obstacles[self.obstacles[:, 4] < height, :4]
         grown = shapely.box(*(in_the_way + radius * np.array([-1, -1, 1, 1])).T)
         inside = self.floor.buffer(-radius, join_style="mitre")
-        return inside.difference(shapely.union_all(grown)).simplify(1e-3)
+        parts = shapely.get_parts(inside.difference(shapely.union_all(grown)).simplify(1e-3))
+        parts = parts[shapely.area(parts) > _POCKET_M2]
+        return parts[0] if len(parts) == 1 else shapely.MultiPolygon(list(parts))
 
 
 def build_house(seed: int, required: Sequence[str] = ()) -> House:

@@ -56,7 +56,7 @@ def _corner_openness(points: NDArray, floor: Rect) -> NDArray:
     low = np.array([[floor.x0], [0], [floor.z0]], np.float32)
     high = np.array([[floor.x1], [CEILING_M], [floor.z1]], np.float32)
     nearness = np.exp(-np.maximum(np.minimum(points - low, high - points), 0) / 0.3)
-    return 1 - 0.12 * np.maximum(nearness.sum(axis=0) - 1, 0)
+    return 1 - 0.11 * np.maximum(nearness.sum(axis=0) - 1, 0)
 
 
 def _shadows(points: NDArray, casters: Sequence[Block]) -> NDArray | float:
@@ -66,4 +66,4 @@ def _shadows(points: NDArray, casters: Sequence[Block]) -> NDArray | float:
     ends = np.array([(r.x0, 0, r.z0, r.x1, top - 0.2, r.z1) for r, _, top in casters], np.float32)
     low, high = ends.T[:3, :, None], ends.T[3:, :, None]  # (3, casters, 1)
     outside = np.maximum(low - points[:, None], points[:, None] - high).max(axis=0).min(axis=0)
-    return 1 - 0.42 * np.clip((_SHADOW_REACH_M - outside) / (_SHADOW_REACH_M + 0.15), 0, 1) ** 1.5
+    return 1 - 0.5 * np.clip((_SHADOW_REACH_M - outside) / (_SHADOW_REACH_M + 0.15), 0, 1) ** 1.5

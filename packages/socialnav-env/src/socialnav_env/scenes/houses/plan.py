@@ -51,7 +51,7 @@ def draw_plan(rng: np.random.Generator, kinds: Sequence[str]) -> Plan:
         adjoin = min(shared.width, shared.depth) == 0
         if adjoin and shared.width + shared.depth >= _SHARED_FOR_DOOR and (a, b) not in links:
             public = (kinds[a] in OPEN_PLAN) + (kinds[b] in OPEN_PLAN)
-            if rng.random() < (0.6 if public == 2 else 0.3 * (public and kinds[b] == "office")):
+            if rng.random() < (0.5 if public == 2 else 0.3 * (public and kinds[b] == "office")):
                 links.append((a, b))
 
     outlines = [Rect(*(edge * _UNIT_M for edge in outline)) for outline in outlines]
@@ -89,7 +89,7 @@ def _attach(
     penalty = [18 * favoured.index(other) if other in favoured else 150 for other in kinds]
     entry = np.where(shared >= _SHARED_FOR_DOOR, -np.array(penalty)[:, None], -np.inf)
     # A hallway needs its walls free for the rooms to come; other rooms keep the house compact.
-    snugness = 0.1 if kind == "hallway" else 1
+    snugness = 0 if kind == "hallway" else rng.uniform(0.2, 1)
     score = entry.max(axis=0) + snugness * shared.sum(axis=0) - 15 * crevices
     score += 22 * rng.random(len(score))
     best = np.where((across > 0).any(axis=0), -np.inf, score).argmax()

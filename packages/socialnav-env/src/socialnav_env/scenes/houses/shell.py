@@ -70,8 +70,9 @@ def _skirting(stretches: list[tuple[int, float, float, float]], material: Materi
     """A board that leans on each (turn, start, stop, z) stretch of wall, so it needs no top."""
     turn, start, stop, z = np.array(stretches).T[..., None]
     along, out = np.where(QUAD_RIGHT, stop, start), z + _SKIRTING_DEPTH_M * (1 - QUAD_UP)
-    positions = np.array([along, np.broadcast_to(_SKIRTING_M * QUAD_UP, along.shape), out])
-    boards = shapes.surface(positions.reshape(3, -1), [[0], [0.5], [0.87]], material)
+    positions = np.array(np.broadcast_arrays(along, _SKIRTING_M * QUAD_UP, out))
+    boards = shapes.surface(positions.reshape(3, -1), [[0.0], [0.5], [0.87]], material)
+    boards[shapes.COLOUR] *= 1.12  # makes up for the shade where the wall meets the floor
     return shapes.turned(boards, Y, turn.repeat(6) * (math.pi / 2))
 
 
@@ -116,5 +117,8 @@ def _lining(framed: bool, material: Material) -> Shape:
             box((-outer, outer), (head, head + casing), through, material),
         ]
     )
-    up = lining[shapes.NORMAL][Y]
+    across, up, _ = lining[shapes.NORMAL]
+    # It stands in two rooms, so neither's light suits it.
+    lining[shapes.TINT] = Tint.GLOW
+    lining[shapes.COLOUR] *= 0.84 - 0.08 * np.abs(across) + 0.12 * up + 0.04 * lining[Y]
     return lining[:, (up == 0) | ((up < 0) & (lining[Y] > 0))]

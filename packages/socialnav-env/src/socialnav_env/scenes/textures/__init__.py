@@ -1,11 +1,13 @@
 """The procedural images that all generated houses and people share."""
 
+from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
 
 from socialnav_env.scenes.mesh import Image
 from socialnav_env.scenes.textures import pictures, surfaces
+from socialnav_env.scenes.textures.canvas import Canvas
 
 
 def _series(name: str, count: int) -> tuple[str, ...]:
@@ -18,7 +20,7 @@ SCREENS = _series("screen", 3)
 VIEWS = _series("view", 4)
 FACES = _series("face", 4)
 
-_PAINTERS = {
+_PAINTERS: dict[str, Callable[[], Canvas]] = {
     **surfaces.PAINTERS,
     **pictures.PAINTERS,
     **{

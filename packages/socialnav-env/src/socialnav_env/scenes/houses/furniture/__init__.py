@@ -1,4 +1,4 @@
-"""The catalogue of furniture. Each model comes in a fixed number of variants, built on first use."""
+"""The catalogue of furniture. Each model has a few variants, built on first use."""
 
 from functools import lru_cache
 
@@ -46,17 +46,21 @@ CATALOGUE = {
     "exercise_bike": Entry(gym.exercise_bike),
     "fireplace": Entry(decor.fireplace, centred=True),
     "floor_lamp": Entry(decor.floor_lamp),
+    "floor_vase": Entry(plants.floor_vase),
     "fridge": Entry(kitchen.fridge),
     "front_door": Entry(building.front_door, Mount.OUTER_WALL),
+    "island": Entry(kitchen.island, Mount.FREE),
     "kitchen_run": Entry(kitchen.kitchen_run, fallback="worktop"),
     "kitchen_table": Entry(tables.kitchen_table, centred=True),
     "mirror": Entry(decor.mirror, Mount.HUNG),
+    "noticeboard": Entry(decor.noticeboard, Mount.HUNG),
     "picture": Entry(decor.picture, Mount.HUNG),
     "plant": Entry(plants.plant),
     "radiator": Entry(building.radiator, Mount.HUNG),
     "rug": Entry(decor.rug, Mount.FLOOR, faces="sofa"),
     "runner": Entry(decor.runner, Mount.FLOOR),
     "sconce": Entry(decor.sconce, Mount.HUNG),
+    "shoe_rack": Entry(storage.shoe_rack),
     "shower": Entry(bathroom.shower),
     "side_table": Entry(tables.side_table),
     "sideboard": Entry(storage.sideboard, centred=True),

@@ -39,12 +39,14 @@ def _vessel(
     outside: list[Span], floor: float, at: Vector, half: Span, squareness: float
 ) -> list[Shape]:
     """Porcelain with a rim at the profile's end, and a hollow that darkens towards its floor."""
-    rim = outside[-1][1]
-    hollow = lathe([(0.86, rim), (0.7, floor), (0, floor)], m.PORCELAIN, 16, at, half, squareness)
+    rim, sides = outside[-1][1], 20 if half[0] > 0.5 else 12
+    hollow = lathe(
+        [(0.86, rim), (0.7, floor), (0, floor)], m.PORCELAIN, sides, at, half, squareness
+    )
     hollow[COLOUR] *= (
         0.7 + 0.18 * (hollow[Y] - at[1] - floor) / (rim - floor) + 0.1 * hollow[NORMAL][Y]
     )
-    return [lathe([*outside, (0.86, rim)], m.PORCELAIN, 16, at, half, squareness), hollow]
+    return [lathe([*outside, (0.86, rim)], m.PORCELAIN, sides, at, half, squareness), hollow]
 
 
 def bathtub(style: Style) -> list[Part]:
@@ -54,7 +56,7 @@ def bathtub(style: Style) -> list[Part]:
     match style.form(3):
         case 0:
             tiles = style.pick(m.WHITE, m.SECOND_ACCENT)._replace(texture="metro", repeat_m=0.8)
-            apron = lathe([(0.98, 0), (0.98, 0.5)], tiles, 16, at, half, 1)
+            apron = lathe([(0.98, 0), (0.98, 0.5)], tiles, 20, at, half, 1)
             members = [apron, *_vessel([(0.98, 0.5), (1, 0.505), (1, 0.56)], 0.15, at, half, 1)]
         case 1:
             members = _vessel([(0.75, 0), (0.92, 0.25), (1, 0.58)], 0.15, at, half, 0.45)
@@ -70,7 +72,7 @@ def shower(style: Style) -> list[Part]:
     """A tiled cubicle whose door is open, with a frame or with a curtain."""
     x, depth, height = about(style.size(0.82, 1.1)), 0.82, 2.05
     metal = style.pick(m.STEEL, m.BLACK, m.BRASS)
-    tiles = style.pick(m.SECOND_ACCENT, m.PAINT, Material(0x8FB3BD))._replace(
+    tiles = style.pick(m.ACCENT, Material(0x6F9FB0), Material(0x7D8388))._replace(
         texture="tiles", repeat_m=0.45
     )
     members = [

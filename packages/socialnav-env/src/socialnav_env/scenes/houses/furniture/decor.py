@@ -3,7 +3,13 @@
 import math
 
 from socialnav_env.scenes.houses.furniture import materials as m
-from socialnav_env.scenes.houses.furniture.fittings import framed, inset, lampshade, ornament
+from socialnav_env.scenes.houses.furniture.fittings import (
+    divide,
+    framed,
+    inset,
+    lampshade,
+    ornament,
+)
 from socialnav_env.scenes.houses.furniture.piece import Part, Style
 from socialnav_env.scenes.houses.geometry import CEILING_M
 from socialnav_env.scenes.shapes import (
@@ -66,6 +72,15 @@ def mirror(style: Style) -> list[Part]:
     return [("mirror", framed(about(style.size(0.45, 0.8)), y, m.GLASS, frame, 0.03))]
 
 
+def noticeboard(style: Style) -> list[Part]:
+    x, y = about(style.size(0.6, 1.1)), (1.15, 1.8)
+    board = framed(x, y, style.pick(Material(0xC79A66, "granite", 0.4), m.CHARCOAL), m.WOOD, 0.025)
+    for place in divide(inset(x, 0.05), 3 + style.variant // 5, 0.04):
+        note = about(style.between(0.12, 0.24), style.between(1.33, 1.62))
+        board.append(panel(place, note, 0.038, style.pick(m.WHITE, m.WHITE, m.ACCENT)))
+    return [("board_panel", board)]
+
+
 def clock(style: Style) -> list[Part]:
     radius = style.size(0.13, 0.2)
     rim = drum(radius + 0.02, (0, 0.03), style.pick(m.BLACK, m.WOOD), 12)
@@ -126,7 +141,7 @@ def ceiling_light(style: Style) -> list[Part]:
         rose = drum(radius + 0.015, (CEILING_M - 0.025, CEILING_M - 0.003), m.BRASS)
         return [("lighting", [lathe(dome, m.LAMPLIGHT, 10, (0, CEILING_M, 0)), rose])]
     cord = rod((0, 2.3, 0), (0, CEILING_M, 0), 0.008, m.BLACK)
-    return [("lighting", [cord, lampshade(radius, 0.2, (0, 2.12, 0))])]
+    return [("lighting", [cord, lampshade(radius, 0.18, (0, 2.14, 0), taper=1)])]
 
 
 def _rug(style: Style, length: float, width: float) -> list[Part]:

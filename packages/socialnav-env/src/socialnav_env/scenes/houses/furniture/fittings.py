@@ -3,9 +3,12 @@
 import math
 from itertools import product
 
+import numpy as np
+
 from socialnav_env.scenes.houses.furniture import materials as m
 from socialnav_env.scenes.houses.furniture.piece import Part, Style
 from socialnav_env.scenes.shapes import (
+    COLOUR,
     Material,
     Shape,
     Span,
@@ -87,8 +90,8 @@ def cupboard(
 
 def pillow(size: Span, material: Material, at: Vector, lean_rad: float = 0.35) -> Shape:
     """A plump (width, height) square that stands on `at` and leans back."""
-    profile = [(0, -0.07), (0.7, -0.05), (1, 0), (0.7, 0.05), (0, 0.07)]
-    flat = lathe(profile, material, 8, (0, 0, -size[1] / 2), (size[0] / 2, size[1] / 2), 0.9)
+    profile = [(0, -0.09), (1, 0), (0.7, 0.055), (0, 0.075)]
+    flat = lathe(profile, material, 12, (0, 0, -size[1] / 2), (size[0] / 2, size[1] / 2), 0.92)
     return moved(turned(flat, X, math.pi / 2 - lean_rad), *at)
 
 
@@ -106,8 +109,10 @@ def tap(x: float, y: float, z: float, height: float, material: Material = m.STEE
     ]
 
 
-def lampshade(radius: float, height: float, at: Vector) -> Shape:
-    return lathe([(0, 0), (radius, 0), (0.65 * radius, height), (0, height)], m.LAMPLIGHT, 10, at)
+def lampshade(radius: float, height: float, at: Vector, taper: float = 0.65) -> Shape:
+    shade = lathe([(0, 0), (radius, 0), (taper * radius, height), (0, height)], m.LAMPLIGHT, 10, at)
+    shade[COLOUR] *= 1 - (shade[Y] - at[1]) / height * np.array([[0.04], [0.13], [0.26]])
+    return shade
 
 
 def table_lamp(style: Style, at: Vector) -> Part:

@@ -131,6 +131,16 @@ def breakfast_bar(style: Style) -> list[Part]:
     return [("counter", counter), *stools, ornament(style, (0.2, 0.95, 0.2))]
 
 
+def island(style: Style) -> list[Part]:
+    x, z = about(style.size(0.9, 1.5)), about(0.66)
+    doors = cupboard(
+        inset(x, 0.03), (0, _WORKTOP_Y[0]), 0.3, (2 + style.variant // 6, 1), m.PAINT, style
+    )
+    back_to_back = posed(doors, 0, -0.015) + posed(doors, 0, 0.015, math.pi)
+    counter = [box(x, _WORKTOP_Y, z, _stone(style))]
+    return [("counter", counter), ("cabinet", back_to_back), ornament(style, (0.1, _TOP, 0))]
+
+
 def fridge(style: Style) -> list[Part]:
     x, height = about(style.size(0.6, 0.85)), style.between(1.65, 1.9)
     casing = style.pick(m.STEEL, m.STEEL, m.WHITE)

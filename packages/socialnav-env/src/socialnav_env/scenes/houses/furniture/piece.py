@@ -126,6 +126,8 @@ def _finished(shape: Shape, mount: Mount) -> Shape:
     hidden = (normal[Y] < -0.99) & (shape[Y] < 0.2)
     if mount in (Mount.WALL, Mount.HUNG, Mount.OUTER_WALL):
         hidden |= (normal[Z] < -0.99) & (shape[Z] < 0.05)
+    if mount is Mount.CEILING:  # so that a plan from above does not show it
+        hidden |= normal[Y] > 0.9
     if mount is not Mount.FLOOR:
         openness = np.minimum(0.8 + 0.3 * shape[Y], 1) * (1 + 0.15 * np.minimum(normal[Y], 0))
         shape[shapes.COLOUR] *= np.where(shape[shapes.TINT] == Tint.GLOW, 1, openness)

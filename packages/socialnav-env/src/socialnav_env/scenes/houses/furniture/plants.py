@@ -1,4 +1,4 @@
-"""Potted plants."""
+"""Potted plants and vases."""
 
 import math
 
@@ -78,3 +78,13 @@ def plant(style: Style) -> list[Part]:
     members.append(_foliage(style, *leaves))
     reach = max(float(np.hypot(*shape[POSITION][::2]).max()) for shape in members)
     return [("plant", posed(members, 0, reach + 0.01, style.between(0, math.tau)))]
+
+
+def floor_vase(style: Style) -> list[Part]:
+    """Tall, with bare twigs, so that it is not taken for a plant."""
+    height = style.size(0.5, 0.8)
+    profile = [(0.08, 0), (0.14, 0.4 * height), (0.05, 0.85 * height), (0.07, height), (0, height)]
+    members = [lathe(profile, style.pick(m.ACCENT, m.SECOND_ACCENT, m.WICKER), 10)]
+    for x, rise, z in style.rng.uniform((-0.13, 0.4, -0.13), (0.13, 0.7, 0.13), (5, 3)):
+        members.append(rod((0, height, 0), (x, height + rise, z), 0.007, m.WOOD))
+    return [("objects", posed(members, 0, 0.18))]

@@ -47,13 +47,13 @@ def _upholstered(
 
 def sofa(style: Style) -> list[Part]:
     width = style.size(1.6, 2.45)
-    cover = style.pick(m.FABRIC, m.FABRIC, m.FABRIC, m.FABRIC, m.LEATHER)
+    cover = m.LEATHER if style.variant % 7 == 2 else m.FABRIC
     body = _upholstered(style, width, style.between(0.84, 0.92), 2 + (width > 2), cover)
     return [("sofa", body), *(cushion(style, (x, 0.45, 0.47)) for x in inset(about(width), 0.43))]
 
 
 def armchair(style: Style) -> list[Part]:
-    cover = style.pick(m.FABRIC, m.ACCENT, m.ACCENT, m.LEATHER)
+    cover = (m.FABRIC, m.ACCENT, m.SECOND_ACCENT, m.FABRIC, m.LEATHER)[style.form(5)]
     return [("chair", _upholstered(style, style.size(0.7, 0.9), 0.78, 1, cover))]
 
 

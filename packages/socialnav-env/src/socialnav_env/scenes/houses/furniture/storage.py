@@ -152,6 +152,20 @@ def coat_rack(style: Style) -> list[Part]:
     return [("clothes", clothes), ("shelving", [box(x, (1.58, 1.68), (0, 0.05), m.WOOD)])]
 
 
+def shoe_rack(style: Style) -> list[Part]:
+    x, z = about(style.size(0.55, 0.85)), (0.02, 0.28)
+    rack, shoes = legs(x, z, 0.42, m.BLACK, 0.012), []
+    for y in (0.12, 0.4):
+        rack.append(box(x, (y - 0.02, y), z, m.WOOD))
+        for pair in divide(inset(x, 0.03), 2):
+            leather = style.pick(m.LEATHER, m.BLACK, m.WHITE, m.ACCENT)
+            shoes += [
+                lathe([(1, 0), (0.8, 0.06), (0, 0.09)], leather, 6, (a, y, 0.15), (0.045, 0.13))
+                for a in about(0.1, middle(pair))
+            ]
+    return [("shelving", rack), ("objects", shoes)]
+
+
 def basket(style: Style) -> list[Part]:
     height = style.size(0.35, 0.58)
     profile = [(0.16, 0), (0.2, height), (0.18, height), (0, height - 0.1)]

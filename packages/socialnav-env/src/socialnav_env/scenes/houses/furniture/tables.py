@@ -23,7 +23,7 @@ _TABLE_M = 0.75
 def _table(
     style: Style, width: float, depth: float, height: float, oval: bool = False
 ) -> list[Shape]:
-    """Centred on the origin: on a pedestal if oval, else farmhouse, splay-legged or steel-framed."""
+    """Centred on the origin: oval on a pedestal, farmhouse, splay-legged or steel-framed."""
     x, z, under = about(width), about(depth), height - 0.04
     top = style.pick(m.WOOD, m.WOOD, m.WOOD, m.MARBLE)
     if oval:
