@@ -24,7 +24,32 @@ MODEL = np.dtype([(name, "i8") for name in ("nodes", "triangles", "mips")])  # a
 _WHITE = np.full((1, 1, 3), 255, np.uint8)
 
 
+class Model(NamedTuple):
+    """One mesh, with its triangles in the order of its hierarchy's leaves."""
+
+    nodes: NDArray
+    triangles: NDArray
+    labels: NDArray
+    surfaces: NDArray
+    textures: tuple[Image, ...]
+
+
+def bake_model(mesh: Mesh) -> Model:
+    if not 0 < len(mesh) < MAX_TRIANGLES:
+        raise ValueError(f"a mesh needs 1 to {MAX_TRIANGLES - 1:,} triangles, not {len(mesh):,}")
+    nodes, order = build_bvh(mesh.corners)
+    mesh = mesh.select(order)
+    labels, surfaces = np.zeros(len(mesh), LABEL), np.zeros(len(mesh), SURFACE)
+    labels["instance"], labels["category"] = mesh.instances, mesh.categories
+    surfaces["uvs"], surfaces["colours"] = mesh.uvs, mesh.colours
+    surfaces["texture"] = mesh.texture_ids + 1  # NO_TEXTURE becomes plain white
+    triangles = mesh.corners.reshape(-1, 9).view(TRIANGLE)[:, 0]
+    return Model(nodes, triangles, labels, surfaces, mesh.textures)
+
+
 class Models(NamedTuple):
+    """Every resident model, end to end."""
+
     nodes: NDArray
     triangles: NDArray
     labels: NDArray  # in step with `triangles`
@@ -57,35 +82,22 @@ class ModelStore:
     def used_bytes(self) -> int:
         return sum(arena.used_bytes for arena in self._arenas.values())
 
-    def add(self, mesh: Mesh) -> NDArray:
-        if not 0 < len(mesh) < MAX_TRIANGLES:
-            raise ValueError(f"a mesh needs 1 to {MAX_TRIANGLES - 1:,} triangles: {len(mesh):,}")
-        nodes, order = build_bvh(mesh.corners)
-        labels = np.zeros(len(mesh), LABEL)
-        labels["instance"], labels["category"] = mesh.instances[order], mesh.categories[order]
-        model = np.zeros((), MODEL)
-        model["nodes"] = self._arenas["nodes"].add(nodes)
-        model["triangles"] = self._arenas["triangles"].add(
-            mesh.corners.take(order, 0).reshape(-1, 9).view(TRIANGLE)[:, 0]
-        )
-        self._arenas["labels"].add(labels)
+    def add(self, model: Model) -> NDArray:
+        handle = np.zeros((), MODEL)
+        handle["nodes"] = self._arenas["nodes"].add(model.nodes)
+        handle["triangles"] = self._arenas["triangles"].add(model.triangles)
+        self._arenas["labels"].add(model.labels)
         if self._textured:
-            surfaces = np.zeros(len(mesh), SURFACE)
-            surfaces["uvs"], surfaces["colours"] = (
-                mesh.uvs.take(order, 0),
-                mesh.colours.take(order, 0),
-            )
-            surfaces["texture"] = mesh.texture_ids[order] + 1  # NO_TEXTURE becomes plain white
-            self._arenas["surfaces"].add(surfaces)
-            model["mips"] = self._share_textures(mesh.textures)
-        return model
+            self._arenas["surfaces"].add(model.surfaces)
+            handle["mips"] = self._share_textures(model.textures)
+        return handle
 
-    def remove(self, model: NDArray) -> None:
-        self._arenas["nodes"].remove(int(model["nodes"]))
+    def remove(self, handle: NDArray) -> None:
+        self._arenas["nodes"].remove(int(handle["nodes"]))
         for name in ("triangles", "labels", "surfaces")[: 2 + self._textured]:
-            self._arenas[name].remove(int(model["triangles"]))
+            self._arenas[name].remove(int(handle["triangles"]))
         for key, textures in list(self._texture_sets.items()):
-            textures.users -= textures.mips == int(model["mips"])
+            textures.users -= textures.mips == int(handle["mips"])
             if not textures.users:
                 self._arenas["mips"].remove(textures.mips)
                 self._arenas["texels"].remove(textures.texels)

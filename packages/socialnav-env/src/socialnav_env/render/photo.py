@@ -16,10 +16,10 @@ from socialnav_env.render.canvas import (
     new_canvas,
     new_frames,
 )
-from socialnav_env.render.models import Models, ModelStore
+from socialnav_env.render.models import Models, ModelStore, bake_model
 from socialnav_env.render.raster import clear, draw_model
 from socialnav_env.render.shade import shade
-from socialnav_env.runtime.jit import ZERO, compiled, f32
+from socialnav_env.runtime.jit import ZERO, compiled, f32, i64
 from socialnav_env.runtime.vectors import Vec
 from socialnav_env.scenes.mesh import Image, Mesh
 
@@ -32,8 +32,8 @@ def _expose(
 ) -> None:
     canvas = lane_of(canvas, 0)
     clear(canvas)
-    draw_model(models, model[0], (ZERO, ZERO, ZERO), ZERO, camera, np.int64(0), canvas)
-    shade(models, camera, (ZERO, DEPTH_RANGE_M), np.int64(0), canvas, frame_of(frames_out, 0))
+    draw_model(models, model[0], (ZERO, ZERO, ZERO), ZERO, camera, i64(0), canvas)
+    shade(models, camera, (ZERO, DEPTH_RANGE_M), i64(0), canvas, frame_of(frames_out, 0))
 
 
 class Studio:
@@ -41,7 +41,7 @@ class Studio:
 
     def __init__(self, mesh: Mesh) -> None:
         self._store = ModelStore()
-        self._model = self._store.add(mesh)[None]
+        self._model = self._store.add(bake_model(mesh))[None]
 
     def capture(
         self,

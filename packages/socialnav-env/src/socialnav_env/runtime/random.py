@@ -1,5 +1,6 @@
 """Counter-based random numbers: a draw depends on its key alone, never on who drew before."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,10 @@ import numpy as np
 from socialnav_env.runtime.jit import f32, inlined
 
 Key = Any  # a uint64
+
+
+def name_key(name: str) -> Key:
+    return np.uint64(zlib.crc32(name.encode()))
 
 
 @inlined

@@ -1,0 +1,137 @@
+"""What the single env and the vector env have in common."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import error, spaces
+from numpy.typing import NDArray
+
+from socialnav_env.envs.readout import Batch, observation_space, observe
+from socialnav_env.scenes.mesh import Image
+from socialnav_env.sim.settings import Settings
+from socialnav_env.sim.simulator import Envs, Simulator
+from socialnav_env.sim.state import RUNNING, TIMEOUT, Action
+
+RENDER_MODES = ["rgb_array"]
+ACTION_NAMES = ", ".join(f"{action.value} ({action.name.lower()})" for action in Action)
+
+
+class EnvBatch:
+    """A simulator behind checks of what users pass to `reset` and `step`."""
+
+    def __init__(self, num_envs: int, render_mode: str | None, arguments: dict[str, Any]) -> None:
+        if render_mode not in (None, *RENDER_MODES):
+            raise ValueError(
+                f"render_mode={render_mode!r} is not accepted; give 'rgb_array' or None"
+            )
+        self.simulator = Simulator(Settings.from_arguments(arguments), num_envs, bool(render_mode))
+        goal_count = len(self.simulator.dataset.goal_names)
+        self.observation_space = observation_space(self.simulator.settings, goal_count)
+        self.action_space: spaces.Discrete = spaces.Discrete(len(Action))
+        self.has_begun = False
+        self._viewer = None
+        if render_mode:
+            from socialnav_env.envs.viewer import Viewer
+
+            self._viewer = Viewer(self.simulator)
+
+    def reset(self, envs: Envs, rng: np.random.Generator | None, options: dict[str, Any]) -> None:
+        """Begin episodes in `envs`. A generator restarts the schedule."""
+        for unknown in sorted(set(options) - {"episode"}):
+            raise ValueError(
+                f"unknown reset option {unknown!r}; accepted: 'episode' and, for vector envs, "
+                "'reset_mask'"
+            )
+        chosen = options.get("episode")
+        episodes = None if chosen is None else self._look_up(chosen, envs)
+        if rng is not None:
+            self.simulator.schedule.restart(rng)
+        self.begin(envs, episodes)
+        self.has_begun = True
+
+    def _look_up(self, chosen: Any, envs: Envs) -> NDArray:
+        indices, count = np.asarray(chosen), len(self.simulator.dataset)
+        shape = self.simulator.all_envs.shape
+        is_valid = indices.dtype.kind in "iu" and indices.shape in ((), shape)
+        if is_valid:
+            indices = np.broadcast_to(indices, shape)[envs].astype(np.int64)
+        if not is_valid or not ((indices >= 0) & (indices < count)).all():
+            raise ValueError(
+                f"options['episode']={chosen!r} is not accepted; give a whole number from 0 to "
+                f"{count - 1:,}, or one for each env"
+            )
+        episodes = self.simulator.look_up(indices)
+        for index in indices[episodes["is_playable"] == 0]:
+            raise ValueError(f"episode {index} cannot be played: no way leads to its goal")
+        return episodes
+
+    def begin(self, envs: Envs, episodes: NDArray | None = None) -> None:
+        self.simulator.begin(envs, episodes)
+        if self._viewer:
+            self._viewer.record(envs)
+
+    def step(self, envs: Envs, actions: NDArray[np.int64]) -> None:
+        self.simulator.step(envs, actions)
+        if self._viewer:
+            self._viewer.record(envs)
+
+    def check_actions(self, actions: Any, shape: tuple[int, ...]) -> NDArray[np.int64]:
+        self._require_reset("step")
+        array = np.asarray(actions)
+        if array.shape != shape:
+            expected = f"{shape[0]} actions, one for each env" if shape else "one action"
+            raise ValueError(f"expected {expected}, not an array of shape {array.shape}")
+        array = array.reshape(-1)
+        is_whole = array.dtype.kind in "iu"
+        if not is_whole or array.min() < 0 or array.max() >= len(Action):
+            wrong = array[(array < 0) | (array >= len(Action))] if is_whole else array
+            raise ValueError(f"action {wrong.tolist()[0]!r} is not accepted; give {ACTION_NAMES}")
+        return array.astype(np.int64)
+
+    def observe(self, envs: Envs | None = None) -> Batch:
+        envs = self.simulator.all_envs if envs is None else envs
+        return observe(self.simulator, self.observation_space, envs)
+
+    @property
+    def ended(self) -> NDArray[np.bool_]:
+        return self.simulator.state.robots["outcome"] != RUNNING
+
+    def results(self) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
+        """The latest step's rewards, terminations and truncations."""
+        robots = self.simulator.state.robots
+        truncated = robots["outcome"] == TIMEOUT
+        return robots["reward"].copy(), self.ended ^ truncated, truncated
+
+    def render(self, env: int) -> Image:
+        self._require_reset("render")
+        if self._viewer is None:
+            raise ValueError("render() needs the env to be made with render_mode='rgb_array'")
+        return self._viewer.draw(env)
+
+    def _require_reset(self, method: str) -> None:
+        if not self.has_begun:
+            raise error.ResetNeeded(f"call reset() before {method}()")
+
+
+class TaskInfo:
+    """The attributes that both envs offer."""
+
+    batch: EnvBatch
+
+    @property
+    def settings(self) -> Settings:
+        return self.batch.simulator.settings
+
+    @property
+    def goal_names(self) -> tuple[str, ...]:
+        """The category of each `objectgoal` value."""
+        return self.batch.simulator.dataset.goal_names
+
+    @property
+    def goal_categories(self) -> tuple[int, ...]:
+        """The `semantic` value of each `objectgoal` value; -1 if it has none."""
+        return self.batch.simulator.dataset.goal_categories
+
+    @property
+    def num_episodes(self) -> int:
+        return len(self.batch.simulator.dataset)

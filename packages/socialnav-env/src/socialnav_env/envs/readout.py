@@ -1,0 +1,84 @@
+"""The simulator's state as observations and infos, with the env axis first."""
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from socialnav_env.render.canvas import CAMERA_SENSORS
+from socialnav_env.render.shade import PERSON_INSTANCE
+from socialnav_env.scenes.categories import PERSON
+from socialnav_env.sim.settings import MAX_PEOPLE, Settings
+from socialnav_env.sim.simulator import Envs, Simulator
+from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS
+
+Batch = dict[str, NDArray]
+
+PRIVILEGED_SENSORS = ("risk", "social_compass")
+MAX_RANGE_M = 1e6
+_CAMERA_RANGES = {
+    "rgb": (0, 255),
+    "depth": (0, 1),
+    "semantic": (0, PERSON),
+    "instance": (-1, PERSON_INSTANCE + MAX_PEOPLE),
+}
+_OUTCOME_NAMES = np.array(OUTCOMES, object)
+
+
+def observation_space(settings: Settings, goal_count: int) -> spaces.Dict:
+    found: dict[str, spaces.Space] = {}
+    for name in settings.sensors:
+        channels, dtype = CAMERA_SENSORS[name]
+        found[name] = spaces.Box(*_CAMERA_RANGES[name], (*settings.resolution, channels), dtype)
+    if settings.goal == "point":
+        low, high = np.array([[0, -np.pi], [MAX_RANGE_M, np.pi]], np.float32)
+        found["pointgoal_with_gps_compass"] = spaces.Box(low, high)
+    else:
+        found["objectgoal"] = spaces.Discrete(goal_count)
+        if "semantic" in settings.sensors:
+            found["sge"] = spaces.Box(0, 1, (1,))
+    found["gps"] = spaces.Box(-MAX_RANGE_M, MAX_RANGE_M, (2,))
+    found["compass"] = spaces.Box(-np.pi, np.pi, (1,))
+    if settings.proximity_sensors:
+        found["risk"] = spaces.Box(0, 1, (1,))
+        found["social_compass"] = spaces.Box(0, 1, (settings.compass_sectors,))
+    return spaces.Dict(found)
+
+
+def observe(simulator: Simulator, space: spaces.Dict, envs: Envs) -> Batch:
+    found, state = simulator.draw(envs), simulator.state
+    if "objectgoal" in space.spaces:
+        found["objectgoal"] = state.robots["episode"]["goal"][envs].astype(np.int64)
+    if "social_compass" in space.spaces:
+        found["social_compass"] = state.social_compass[envs]
+    return {name: found[name] if name in found else state.robots[name][envs] for name in space}
+
+
+def step_info(simulator: Simulator) -> Batch:
+    """What `info` always holds, for every env."""
+    robots, state = simulator.state.robots, simulator.state
+    views = {
+        "episode_index": robots["episode"]["index"],
+        "position": robots["position"],
+        "yaw": robots["yaw"],
+        "people": state.people["position"],
+        "distance_to_goal": robots["distance_to_goal"],
+        "collided": robots["collided"],
+        "risk": robots["risk"],
+        "social_compass": state.social_compass,
+    }
+    terms = robots["reward_terms"]
+    views |= {f"reward_{name}": terms[name] for name in REWARD_TERMS}
+    return {name: view.copy() for name, view in views.items()}
+
+
+def ending_info(simulator: Simulator) -> Batch:
+    """What `info` adds at an episode's end. Envs that are still running read as zero."""
+    robots = simulator.state.robots
+    metrics, has_ended = robots["metrics"], robots["outcome"] != 0
+    found = {name: metrics[name] * has_ended for name in METRICS}
+    return {"outcome": _OUTCOME_NAMES[robots["outcome"]], **found}
+
+
+def row_of(batch: Batch, env: int) -> dict:
+    """One env's values, with scalars as Python's own."""
+    return {name: v.item(env) if v.ndim == 1 else v[env] for name, v in batch.items()}

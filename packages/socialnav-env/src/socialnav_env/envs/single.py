@@ -1,0 +1,55 @@
+"""One environment, which is a batch of one."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from socialnav_env.envs.base import RENDER_MODES, EnvBatch, TaskInfo
+from socialnav_env.envs.readout import ending_info, row_of, step_info
+from socialnav_env.scenes.mesh import Image
+
+
+class NavigationEnv(TaskInfo, gym.Env):
+    """A robot finds an object, or a point, in a home while people walk about.
+
+    Actions are 0 stop, 1 forward, 2 left and 3 right. Stopping or colliding with a person
+    terminates an episode, and `max_steps` truncates it. The arguments are the fields of
+    `Settings`; docs/task.md defines the observations, the reward and `info`.
+
+    `reset(options={"episode": i})` plays episode i of the split.
+    """
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
+        self.batch = EnvBatch(1, render_mode, arguments)
+        self.render_mode = render_mode
+        self.metadata = self.metadata | {"render_fps": 1 / self.settings.step_duration}
+        self.observation_space = self.batch.observation_space
+        self.action_space = self.batch.action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict, dict]:
+        super().reset(seed=seed)
+        rng = self.np_random if seed is not None or not self.batch.has_begun else None
+        self.batch.reset(self.batch.simulator.all_envs, rng, options or {})
+        return self._observe(), row_of(step_info(self.batch.simulator), 0)
+
+    def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
+        batch = self.batch
+        actions = batch.check_actions(action, ())
+        if batch.ended[0]:
+            raise gym.error.ResetNeeded("the episode has ended; call reset() before step()")
+        batch.step(batch.simulator.all_envs, actions)
+        reward, terminated, truncated = (values.item() for values in batch.results())
+        info = step_info(batch.simulator)
+        if terminated or truncated:
+            info |= ending_info(batch.simulator)
+        return self._observe(), reward, bool(terminated), bool(truncated), row_of(info, 0)
+
+    def render(self) -> Image:  # type: ignore[override]
+        return self.batch.render(0)
+
+    def _observe(self) -> dict:
+        return {name: values[0] for name, values in self.batch.observe().items()}

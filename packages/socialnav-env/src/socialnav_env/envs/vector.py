@@ -1,0 +1,112 @@
+"""Many environments in one batched simulator."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from socialnav_env.envs.base import RENDER_MODES, EnvBatch, TaskInfo
+from socialnav_env.envs.readout import Batch, ending_info, step_info
+from socialnav_env.scenes.mesh import Image
+from socialnav_env.sim.simulator import Envs
+
+
+class NavigationVectorEnv(TaskInfo, VectorEnv):
+    """`NavigationEnv`, `num_envs` times over, in any of Gymnasium's autoreset modes.
+
+    `reset` takes the options `episode` (an index, or one for each env) and `reset_mask`.
+    """
+
+    metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **arguments: Any,
+    ) -> None:
+        if "max_episode_steps" in arguments:  # what `gym.make_vec` calls it
+            arguments["max_steps"] = arguments.pop("max_episode_steps")
+        self._mode = _parse_mode(autoreset_mode)
+        self.batch = EnvBatch(num_envs, render_mode, arguments)
+        self.num_envs, self.render_mode = int(num_envs), render_mode
+        fps = 1 / self.settings.step_duration
+        self.metadata = self.metadata | {"autoreset_mode": self._mode, "render_fps": fps}
+        self.single_observation_space = self.batch.observation_space
+        self.single_action_space = self.batch.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Batch, dict]:
+        options = dict(options or {})
+        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
+        if mask.shape != (self.num_envs,) or mask.dtype != bool or not mask.any():
+            raise ValueError(f"options['reset_mask'] needs {self.num_envs} booleans, some True")
+        if not self.batch.has_begun and not mask.all():
+            raise gym.error.ResetNeeded("the first reset() must cover every env")
+        if isinstance(seed, list | tuple):  # one schedule serves all envs, so their seeds merge
+            seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        super().reset(seed=seed)
+        rng = self.np_random if seed is not None or not self.batch.has_begun else None
+        self.batch.reset(_indices(mask), rng, options)
+        return self.batch.observe(), _masked(step_info(self.batch.simulator), mask)
+
+    def step(self, actions: Any) -> tuple[Batch, NDArray, NDArray, NDArray, dict]:
+        batch, simulator = self.batch, self.batch.simulator
+        actions = batch.check_actions(actions, (self.num_envs,))
+        was_ended = batch.ended
+        if was_ended.any():
+            if self._mode == AutoresetMode.DISABLED:
+                raise gym.error.ResetNeeded(
+                    f"envs {_indices(was_ended).tolist()} have ended; with autoreset disabled, "
+                    "call reset(options={'reset_mask': mask}) before step()"
+                )
+            batch.begin(_indices(was_ended))
+        batch.step(_indices(~was_ended), actions)
+
+        rewards, terminated, truncated = batch.results()
+        ended, everyone = terminated | truncated, np.ones(self.num_envs, bool)
+        if not ended.any():
+            info = _masked(step_info(simulator), everyone)
+        elif self._mode == AutoresetMode.SAME_STEP:
+            final = {
+                "final_obs": self._final_observations(_indices(ended)),
+                "final_info": _masked(step_info(simulator) | ending_info(simulator), ended),
+            }
+            batch.begin(_indices(ended))
+            info = _masked(step_info(simulator), everyone) | _masked(final, ended)
+        else:
+            info = _masked(step_info(simulator), everyone) | _masked(ending_info(simulator), ended)
+        return batch.observe(), rewards, terminated, truncated, info
+
+    def render(self) -> tuple[Image, ...]:  # type: ignore[override]
+        return tuple(self.batch.render(env) for env in range(self.num_envs))
+
+    def _final_observations(self, envs: Envs) -> NDArray:
+        observations, final = self.batch.observe(envs), np.full(self.num_envs, None, object)
+        for row, env in enumerate(envs):
+            final[env] = {name: values[row] for name, values in observations.items()}
+        return final
+
+
+def _parse_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        accepted = ", ".join(repr(known.value) for known in AutoresetMode)
+        raise ValueError(f"autoreset_mode={mode!r} is not accepted; give {accepted}") from None
+
+
+def _indices(mask: NDArray[np.bool_]) -> Envs:
+    return mask.nonzero()[0].astype(np.int32)
+
+
+def _masked(info: dict[str, Any], mask: NDArray[np.bool_]) -> dict[str, Any]:
+    """The info with Gymnasium's `_key` masks, which say which envs each value is for."""
+    return info | {f"_{name}": mask.copy() for name in info}

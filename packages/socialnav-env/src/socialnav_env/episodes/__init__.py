@@ -1,0 +1,1 @@
+"""What an episode is, and where episodes come from."""

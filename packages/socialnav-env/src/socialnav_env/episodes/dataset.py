@@ -1,0 +1,58 @@
+"""A split: numbered episodes, grouped by scene."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.render.models import Model
+from socialnav_env.scenes.navigation.geodesic import Chart
+from socialnav_env.scenes.navigation.surface import SPOT
+from socialnav_env.scenes.scene import Scene
+
+EPISODE = np.dtype(
+    [
+        ("index", "i8"),  # in its split
+        ("start", SPOT),
+        ("target", SPOT),  # PointNav only
+        ("yaw", "f4"),
+        ("goal", "i4"),  # ObjectNav only: the value of `objectgoal`
+        ("scene", "i4"),  # in its split
+        ("is_playable", "i4"),  # whether the goal can be reached from the start
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A scene made ready for a split's episodes."""
+
+    number: int
+    scene: Scene
+    model: Model | None
+    chart: Chart  # the robot's; field i leads to the view points of goal i
+
+
+class Dataset(ABC):
+    goal_names: tuple[str, ...]  # by `objectgoal` value; empty for PointNav
+    goal_categories: tuple[int, ...]  # each goal's `semantic` value, or -1 if it has none
+    scene_count: int
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def scenes_of(self, indices: NDArray) -> NDArray:
+        """The scene of each episode."""
+
+    @abstractmethod
+    def indices_in(self, scene: int) -> NDArray:
+        """The episodes of one scene."""
+
+    @abstractmethod
+    def load(self, scene: int) -> Site: ...
+
+    @abstractmethod
+    def episodes(self, site: Site, indices: NDArray) -> NDArray:
+        """EPISODE records for some of a site's episodes."""

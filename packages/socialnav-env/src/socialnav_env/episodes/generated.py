@@ -1,0 +1,126 @@
+"""Episodes drawn from their index, in generated houses or in the user's scenes."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
+from socialnav_env.episodes.view_points import find_view_points
+from socialnav_env.render.models import bake_model
+from socialnav_env.runtime.jit import ZERO, compiled, f32, i64
+from socialnav_env.runtime.random import Key, fold, name_key, uniform
+from socialnav_env.runtime.vectors import distance, store
+from socialnav_env.scenes.categories import CATEGORY_IDS, GOAL_CATEGORIES
+from socialnav_env.scenes.navigation.geodesic import (
+    UNREACHABLE,
+    Chart,
+    field_of,
+    find_route,
+    make_chart,
+)
+from socialnav_env.scenes.navigation.surface import random_point
+from socialnav_env.scenes.scene import SceneNeeds, generate_scene, load_scene
+
+# Each split's house seeds. No seed is in two of them.
+HOUSE_SEEDS = {"train": range(10_000), "val": range(10_000, 10_100), "test": range(10_100, 10_200)}
+EPISODES_PER_HOUSE = {"train": 10_000, "val": 10, "test": 10}
+EPISODES_PER_FILE = {"train": 10_000, "val": 100, "test": 100}
+GOALS_PER_HOUSE = 10
+MIN_START_DISTANCE_M = f32(2)
+START_TRIES = 256
+
+
+class GeneratedDataset(Dataset):
+    def __init__(
+        self,
+        split: str,
+        files: Sequence[Path] | None,
+        needs: SceneNeeds,
+        finds_objects: bool,
+        view_point_distance: float,
+    ) -> None:
+        if split not in HOUSE_SEEDS:
+            raise ValueError(
+                f"split={split!r} needs `episodes`; generated episodes have the splits "
+                f"{', '.join(HOUSE_SEEDS)}"
+            )
+        self._split, self._files, self._needs = split, files, needs
+        self._view_point_distance = view_point_distance
+        self._per_scene = (EPISODES_PER_HOUSE if files is None else EPISODES_PER_FILE)[split]
+        self.scene_count = len(HOUSE_SEEDS[split] if files is None else files)
+        self.goal_names = GOAL_CATEGORIES if finds_objects else ()
+        self.goal_categories = tuple(CATEGORY_IDS[name] for name in self.goal_names)
+
+    def __len__(self) -> int:
+        return self.scene_count * self._per_scene
+
+    def scenes_of(self, indices: NDArray) -> NDArray:
+        return indices // self._per_scene
+
+    def indices_in(self, scene: int) -> NDArray:
+        return np.arange(scene * self._per_scene, (scene + 1) * self._per_scene)
+
+    def load(self, scene: int) -> Site:
+        if self._files is None:
+            goals = _house_goals(scene).tolist()
+            name, seed = f"{self._split}-{scene:04}", HOUSE_SEEDS[self._split][scene]
+            loaded = generate_scene(name, seed, [GOAL_CATEGORIES[g] for g in goals], self._needs)
+        else:
+            goals = list(range(len(GOAL_CATEGORIES)))
+            loaded = load_scene(self._files[scene], self._needs)
+        model = bake_model(loaded.mesh) if loaded.mesh and self._needs.mesh else None
+        view_points = []
+        if model and self.goal_names:
+            wanted = [c if goal in goals else -1 for goal, c in enumerate(self.goal_categories)]
+            view_points = find_view_points(
+                model, loaded.navmesh, wanted, self._needs.robot_height, self._view_point_distance
+            )
+        return Site(scene, loaded, model, make_chart(loaded.navmesh, view_points))
+
+    def episodes(self, site: Site, indices: NDArray) -> NDArray:
+        episodes = np.zeros(len(indices), EPISODE)
+        episodes["index"], episodes["scene"] = indices, site.number
+        if self.goal_names:
+            present = np.flatnonzero(np.diff(site.chart.goal_starts))
+            goals = _house_goals(site.number) if self._files is None else present
+            if not len(goals):
+                return episodes
+            episodes["goal"] = goals[indices % len(goals)]
+        _draw_starts(site.chart, name_key(f"starts of {self._split}"), episodes)
+        return episodes
+
+
+def _house_goals(house: int) -> NDArray:
+    """Houses take the categories in turn, which spreads a split's episodes evenly over them."""
+    return (house * GOALS_PER_HOUSE + np.arange(GOALS_PER_HOUSE)) % len(GOAL_CATEGORIES)
+
+
+@compiled
+def _draw_starts(chart: Chart, split_key: Key, episodes: NDArray) -> None:
+    """Start each episode far enough from its goal or, in a small scene, as far as was found."""
+    polygons, patches = chart.polygons, chart.patches
+    for episode in episodes:
+        key, farthest = fold(split_key, episode.index), ZERO
+        episode.yaw = f32(2 * math.pi) * uniform(key, 0)
+        for attempt in range(1, START_TRIES):
+            polygon, start = random_point(
+                polygons, patches, i64(0), len(polygons), fold(key, attempt)
+            )
+            target_polygon, target = polygon, start
+            if len(chart.goal_starts) > 1:
+                length = find_route(chart, field_of(chart, episode.goal), polygon, start)[0]
+            else:
+                first, stop = i64(polygons[polygon].island[0]), i64(polygons[polygon].island[1])
+                target_key = fold(key, START_TRIES + attempt)
+                target_polygon, target = random_point(polygons, patches, first, stop, target_key)
+                length = distance(start, target)
+            if farthest < length < UNREACHABLE:
+                farthest, episode.is_playable = length, True
+                episode.start.polygon, episode.target.polygon = polygon, target_polygon
+                store(episode.start.position, start)
+                store(episode.target.position, target)
+            if farthest >= MIN_START_DISTANCE_M:
+                break

@@ -1,0 +1,143 @@
+"""Parsing Habitat's ObjectNav-v1 and PointNav-v1 episode files."""
+
+import gzip
+import json
+import math
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
+
+# `scene` and `category` index a file's own lists of names. PointNav's category is -1.
+ROW = np.dtype(
+    [("scene", "i4"), ("category", "i4"), ("start", "f4", 3), ("yaw", "f4"), ("target", "f4", 3)]
+)
+VIEW_POINT = np.dtype([("scene", "i4"), ("category", "i4"), ("position", "f4", 3)])
+_CONTENT_PATTERN = "{data_path}/content/{scene}.json.gz"
+
+
+class EpisodeFile(NamedTuple):
+    path: Path
+    rows: NDArray
+    view_points: NDArray
+    scenes: list[str]
+    categories: list[str]
+    goal_ids: dict[str, int]
+    mpcat40_ids: dict[str, int]
+    content_pattern: str
+
+
+def read_split(episodes: Path, split: str) -> list[EpisodeFile]:
+    """A split's top file and then its content files, in the order that Habitat reads them."""
+    if episodes.is_dir():
+        top = episodes / split / f"{split}.json.gz"
+        if not top.is_file():
+            found = [f.parent.name for f in sorted(episodes.glob("*/*.json.gz"))]
+            splits = [name for name in found if (episodes / name / f"{name}.json.gz").is_file()]
+            raise FileNotFoundError(
+                f"split={split!r} needs {top}, which is missing. Splits in this folder: "
+                f"{', '.join(dict.fromkeys(splits)) or 'none'}"
+            )
+    elif episodes.is_file():
+        top = episodes
+    else:
+        raise FileNotFoundError(
+            f"episodes={str(episodes)!r} does not exist; give a folder that holds "
+            "{split}/{split}.json.gz, or one episode file"
+        )
+    first = read_episode_file(top)
+    pattern = first.content_pattern.removeprefix("{data_path}/").replace("{scene}", "*")
+    # macOS leaves `._name` files in archives and on shared drives.
+    contents = sorted(f for f in top.parent.glob(pattern) if f != top and f.name[0] != ".")
+    if len(contents) > 1:
+        from rich.console import Console
+        from rich.progress import track
+
+        console = Console(stderr=True)
+        shown = track(
+            contents,
+            "Reading episodes",
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        return [first, *map(read_episode_file, shown)]
+    return [first, *map(read_episode_file, contents)]
+
+
+def read_episode_file(path: Path) -> EpisodeFile:
+    arrays = cached_arrays("episodes 1", [path], lambda: _parse(path))
+    return EpisodeFile(
+        path, arrays["rows"], arrays["view_points"], *json.loads(str(arrays["names"]))
+    )
+
+
+def _parse(path: Path) -> Arrays:
+    try:
+        data = path.read_bytes()
+        document = json.loads(gzip.decompress(data) if path.suffix.lower() == ".gz" else data)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise ValueError(f"{path} is not a .json.gz or .json episode file: {error}") from error
+    if not isinstance(document, dict) or not isinstance(document.get("episodes"), list):
+        raise ValueError(f"{path} is not a Habitat episode file: it has no list 'episodes'")
+
+    scenes: dict[str, int] = {}
+    categories: dict[str, int] = {}
+    view_points: dict[tuple[int, int], list] = {}
+    rows = []
+    for number, episode in enumerate(document["episodes"]):
+        try:
+            scene_id = episode["scene_id"].replace("\\", "/")
+            scene, name = scenes.setdefault(scene_id, len(scenes)), episode.get("object_category")
+            category, target = -1, [0.0] * 3
+            if name is None:
+                target = _numbers(episode["goals"][0], "position", 3)
+            else:
+                category = categories.setdefault(str(name), len(categories))
+                if (scene, category) not in view_points:
+                    key = f"{PurePosixPath(scene_id).name}_{name}"
+                    goals = episode.get("goals") or document["goals_by_category"][key]
+                    view_points[scene, category] = [
+                        (scene, category, _numbers(view["agent_state"], "position", 3))
+                        for goal in goals
+                        for view in goal["view_points"] or ()
+                    ]
+            _, y, _, w = _numbers(episode, "start_rotation", 4)
+            start = _numbers(episode, "start_position", 3)
+            rows.append((scene, category, start, 2 * math.atan2(y, w), target))
+        except KeyError as error:
+            raise ValueError(f"{path}, episode {number}: {error} is missing") from error
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
+            raise ValueError(f"{path}, episode {number} is malformed: {error}") from error
+
+    names = [
+        list(scenes),
+        list(categories),
+        _id_table(path, document, "category_to_task_category_id"),
+        _id_table(path, document, "category_to_mp3d_category_id"),
+        str(document.get("content_scenes_path") or _CONTENT_PATTERN),
+    ]
+    return {
+        "rows": np.array(rows, ROW),
+        "view_points": np.array([v for group in view_points.values() for v in group], VIEW_POINT),
+        "names": np.array(json.dumps(names)),
+    }
+
+
+def _numbers(record: dict[str, Any], key: str, count: int) -> list[float]:
+    values = record[key]
+    is_list = isinstance(values, list) and len(values) == count
+    if not is_list or not all(type(v) in (int, float) and abs(v) < 1e6 for v in values):
+        raise ValueError(f"{key!r} should be {count} finite numbers, not {values!r}")
+    return values
+
+
+def _id_table(path: Path, document: dict[str, Any], key: str) -> dict[str, int]:
+    table = document.get(key) or {}
+    if not isinstance(table, dict) or not all(v in range(10_000) for v in table.values()):
+        raise ValueError(f"{path}: {key!r} should map names to whole numbers below 10,000")
+    return {name: int(value) for name, value in table.items()}

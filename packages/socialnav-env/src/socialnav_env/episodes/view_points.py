@@ -1,0 +1,139 @@
+"""Where a robot has found an object: on the navmesh, near it and in sight of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.render.bvh import MAX_DEPTH
+from socialnav_env.render.models import Model
+from socialnav_env.render.rays import is_hidden
+from socialnav_env.runtime.jit import ZERO, Record, compiled, f32, i64, inlined
+from socialnav_env.runtime.vectors import Vec, dot, load, store, sub
+from socialnav_env.scenes.navigation.navmesh import Navmesh
+from socialnav_env.scenes.navigation.surface import NOWHERE, SPOT, clearance, on_surface
+
+# A square grid this fine has a point within 0.1 m, the success distance, of everywhere.
+SPACING_M = 0.125
+SAMPLES = 64  # points that stand for an object's surface
+RAYS = 6  # lines of sight tried from each grid point
+STOREY_M = f32(2)  # an object farther than this above or below the camera is on another floor
+
+TARGET = np.dtype(
+    [
+        ("points", "f4", (3, SAMPLES)),  # axis first, so that distances vectorise
+        ("normals", "f4", (SAMPLES, 3)),
+        ("low", "f4", 3),
+        ("high", "f4", 3),
+        ("instance", "i4"),
+        ("goal", "i4"),
+    ]
+)
+
+
+def find_view_points(
+    model: Model, navmesh: Navmesh, categories: Sequence[int], eye_height: float, reach: float
+) -> list[NDArray]:
+    """For each category, the SPOTs within `reach` of one of its objects that see that object."""
+    spots = _grid(navmesh)
+    sees = np.zeros((len(categories), len(spots)), bool)
+    targets, stack = _sample_objects(model, categories), np.empty(MAX_DEPTH + 1, np.int32)
+    _look(*model[:3], targets, spots, f32(eye_height), f32(reach), stack, sees)
+    return [spots.take(np.flatnonzero(row)) for row in sees]
+
+
+def _grid(navmesh: Navmesh) -> NDArray:
+    polygons = navmesh.polygons
+    low = np.ceil(polygons["low"][:, ::2] / SPACING_M).astype(np.int64)
+    high = np.floor(polygons["high"][:, ::2] / SPACING_M).astype(np.int64) + 1
+    spots = np.empty((high - low).prod(axis=1).sum(), SPOT)
+    return spots[: _fill_grid(polygons, navmesh.patches, low, high, spots)]
+
+
+@compiled
+def _fill_grid(
+    polygons: NDArray, patches: NDArray, low: NDArray, high: NDArray, spots_out: NDArray
+) -> int:
+    count = 0
+    for index, polygon in enumerate(polygons):
+        for column in range(low[index, 0], high[index, 0]):
+            for row in range(low[index, 1], high[index, 1]):
+                point, edge = (f32(column * SPACING_M), ZERO, f32(row * SPACING_M)), 0
+                while edge < polygon.count and clearance(polygon, edge, point) >= ZERO:
+                    edge += 1
+                if edge == polygon.count:
+                    spots_out[count].polygon = index
+                    store(spots_out[count].position, on_surface(patches, polygon, point))
+                    count += 1
+    return count
+
+
+def _sample_objects(model: Model, categories: Sequence[int]) -> NDArray:
+    """A TARGET for each object of the categories, with points spread evenly over its area."""
+    goal_of = np.full(256, NOWHERE)
+    goal_of[[c for c in categories if c >= 0]] = np.flatnonzero(np.array(categories) >= 0)
+    members = np.flatnonzero(goal_of[model.labels["category"]] != NOWHERE)
+    members = members[np.argsort(model.labels["instance"][members], kind="stable")]
+    instances, starts = np.unique(model.labels["instance"][members], return_index=True)
+    targets = np.zeros(len(instances), TARGET)
+    if not len(targets):
+        return targets
+
+    a, b, c = model.triangles.view(np.float32).reshape(-1, 3, 3)[members].transpose(1, 0, 2)
+    normals = np.cross(b - a, c - a)
+    areas = np.concatenate([[0], np.cumsum(np.linalg.norm(normals, axis=1) + 1e-9, dtype=float)])
+    bounds = areas[[*starts, len(members)]]
+    # Additive sequences of irrational steps: any few consecutive samples lie far apart.
+    share, u, v = (np.arange(1, SAMPLES + 1) * [[0.819173], [0.671044], [0.549700]]) % 1
+    picks = np.searchsorted(areas, bounds[:-1, None] + share * np.diff(bounds)[:, None]) - 1
+    u, v = np.where(u + v > 1, (1 - u, 1 - v), (u, v))[..., None]
+    points = (1 - u - v) * a[picks] + u * b[picks] + v * c[picks]
+    targets["points"], targets["normals"] = points.transpose(0, 2, 1), normals[picks]
+    targets["low"], targets["high"] = points.min(axis=1), points.max(axis=1)
+    targets["instance"] = instances
+    targets["goal"] = goal_of[model.labels["category"][members[starts]]]
+    return targets
+
+
+@inlined
+def _is_near(target: Record, eye: Vec, reach: float) -> bool:
+    for axis, limit in enumerate((reach, STOREY_M, reach)):
+        if not target.low[axis] - limit <= eye[axis] <= target.high[axis] + limit:
+            return False
+    for sample in range(SAMPLES):
+        x, z = target.points[0, sample] - eye[0], target.points[2, sample] - eye[2]
+        if x * x + z * z <= reach * reach:
+            return True
+    return False
+
+
+@compiled
+def _look(
+    nodes: NDArray,
+    triangles: NDArray,
+    labels: NDArray,
+    targets: NDArray,
+    spots: NDArray,
+    eye_height: float,
+    reach: float,
+    stack: NDArray,
+    sees_out: NDArray,
+) -> None:
+    for target in targets:
+        sees, instance = sees_out[target.goal], i64(target.instance)
+        first = 0  # the sample that the last spot saw, which its neighbour likely sees too
+        for index, spot in enumerate(spots):
+            eye = spot.position[0], spot.position[1] + eye_height, spot.position[2]
+            if sees[index] or not _is_near(target, eye, reach):
+                continue
+            rays = 0
+            for step in range(SAMPLES):
+                sample = (first + step) % SAMPLES
+                point = target.points[0, sample], target.points[1, sample], target.points[2, sample]
+                if dot(load(target.normals[sample]), sub(eye, point)) <= ZERO:
+                    continue
+                if not is_hidden(nodes, triangles, labels, eye, point, instance, stack):
+                    sees[index], first = True, sample
+                rays += 1
+                if sees[index] or rays == RAYS:
+                    break

@@ -1,0 +1,76 @@
+"""Habitat's `.navmesh` files, which hold Detour tiles."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.scenes.navigation.navmesh import MAX_CORNERS, Navmesh, make_navmesh
+
+_SETTINGS_BYTES = {1: 0, 2: 56}  # by file version
+_TILE_HEADER = struct.Struct("<8x4s20x6i12x2f32x")  # magic, array lengths, height and radius
+_POLYGON = np.dtype(
+    [
+        ("first_link", "<u4"),
+        ("vertices", "<u2", MAX_CORNERS),
+        ("neighbours", "<u2", MAX_CORNERS),
+        ("flags", "<u2"),
+        ("count", "u1"),
+        ("area_and_type", "u1"),
+    ]
+)
+_DETAIL = np.dtype(
+    [("vertex", "<u4"), ("triangle", "<u4"), ("vertices", "u1"), ("triangles", "u1")], align=True
+)
+_WALKABLE = 1
+
+
+def read_navmesh(path: Path) -> Navmesh:
+    data = path.read_bytes()
+    if data[:4] != b"TESM":
+        raise ValueError(f"{path} is not a Habitat .navmesh file: it does not start with 'TESM'")
+    try:
+        return _parse(data)
+    except (struct.error, ValueError, IndexError) as error:
+        raise ValueError(f"{path} is not a usable Habitat .navmesh file: {error}") from error
+
+
+def _parse(data: bytes) -> Navmesh:
+    version, tiles = struct.unpack_from("<2i", data, 4)
+    if version not in _SETTINGS_BYTES or tiles != 1:
+        raise ValueError(f"it is version {version} with {tiles} tiles; expected 1 or 2, one tile")
+    offset = 40 + _SETTINGS_BYTES[version]
+    magic, *lengths, height, radius = _TILE_HEADER.unpack_from(data, offset)
+    if magic != b"VAND" or min(lengths) < 0:
+        raise ValueError("its tile is damaged")
+    offset += _TILE_HEADER.size
+
+    def take(dtype: np.typing.DTypeLike, count: int) -> NDArray:
+        nonlocal offset
+        array = np.frombuffer(data, dtype, count, offset)
+        offset += array.nbytes
+        return array
+
+    vertices = take("3<f4", lengths[1])
+    polygons = take(_POLYGON, lengths[0])
+    take("V12", lengths[2])  # links, which follow from the shared edges
+    details = take(_DETAIL, lengths[3])
+    points = np.concatenate([vertices, take("3<f4", lengths[4])])
+    triangles = take("4u1", lengths[5])[:, :3].astype(int)
+
+    is_kept = (polygons["flags"] & _WALKABLE > 0) & (polygons["count"] >= 3)
+    polygons, details = polygons[is_kept], details[is_kept]
+    if not len(polygons) or not np.isfinite(points).all():
+        raise ValueError("it has no walkable polygons, or vertices that are not finite")
+    is_corner = np.arange(MAX_CORNERS) < polygons["count"][:, None]
+    loops = np.where(is_corner, polygons["vertices"].astype(int), -1)
+
+    # A detail index names one of its polygon's corners or, past those, one of its own vertices.
+    owners, numbers = np.nonzero(np.arange(256) < details["triangles"][:, None])
+    local = triangles[details["triangle"][owners] + numbers]
+    counts = polygons["count"][owners, None]
+    corner = loops[owners[:, None], local.clip(max=MAX_CORNERS - 1)]
+    inner = len(vertices) + details["vertex"][owners, None] + local - counts
+    patches = points[np.where(local < counts, corner, inner)]
+    return make_navmesh(vertices, loops, round(radius, 5), round(height, 5), (patches, owners))

@@ -1,0 +1,250 @@
+"""Shortest distances and routes on a navmesh, to the nearest of a set of goals.
+
+Gates are points spaced along the edges between polygons. A field holds, for every gate, the
+distance left and the first bend of the way. A query then looks only at the gates of its own
+polygon and walks straight to the best bend that it can see, so gate spacing barely affects it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.runtime.jit import FAR, ZERO, Record, compiled, f32, i64, inlined, portable
+from socialnav_env.runtime.vectors import Vec, distance, ground_distance, load, store
+from socialnav_env.scenes.navigation.navmesh import WALL, Navmesh
+from socialnav_env.scenes.navigation.surface import (
+    NOWHERE,
+    SPOT,
+    is_straight_ahead,
+    nearest_on_edge,
+)
+
+GATE = np.dtype([("position", "f4", 3), ("polygons", "i4", 2)])
+ROUTE = np.dtype([("length", "f4"), ("bend", "f4", 3), ("beyond_bend", "f4")])  # metres
+# Dijkstra's scratch, one for each gate. The `heap` fields, in order, are a binary heap of gates.
+SEARCH = np.dtype([("cost", "f4"), ("polygon", "i4"), ("place", "i4"), ("heap", "i4")])
+UNREACHABLE = f32(1e20)  # any length above this
+BENDS_TRIED = 4
+_UNSEEN, _SETTLED = -1, -2
+_TIE = f32(1e-4)
+
+Route = tuple[float, Vec, float]  # as ROUTE
+
+
+class Chart(NamedTuple):
+    """A navmesh with its gates and a field for each set of goals."""
+
+    polygons: NDArray
+    patches: NDArray
+    gates: NDArray
+    routes: NDArray  # field by field, one for each gate
+    goals: NDArray  # SPOT, field by field, sorted by polygon
+    goal_starts: NDArray[np.int64]  # (fields + 1,)
+
+
+class Field(NamedTuple):
+    routes: NDArray
+    goals: NDArray
+
+
+def make_chart(
+    navmesh: Navmesh,
+    goal_sets: Sequence[NDArray],
+    spacing: float = 0.4,
+    corner_gap: float = 0.001,
+) -> Chart:
+    """Solve a field for each array of SPOTs. Routes pass corners at `corner_gap` metres."""
+    polygons = navmesh.polygons.copy()
+    gates = _place_gates(spacing, corner_gap, polygons)
+    goal_sets = [goals[goals["polygon"] != NOWHERE] for goals in goal_sets]
+    goal_sets = [goals[np.argsort(goals["polygon"], kind="stable")] for goals in goal_sets]
+    chart = Chart(
+        polygons,
+        navmesh.patches,
+        gates,
+        np.zeros(len(goal_sets) * len(gates), ROUTE),
+        np.frombuffer(bytearray().join(goals.tobytes() for goals in goal_sets), SPOT),
+        np.cumsum([0, *map(len, goal_sets)], dtype=np.int64),
+    )
+    _solve_fields(chart, np.zeros(len(gates), SEARCH))
+    return chart
+
+
+def _place_gates(spacing: float, corner_gap: float, polygons_out: NDArray) -> NDArray:
+    neighbours, corners = polygons_out["neighbours"], polygons_out["corners"]
+    near, edges = np.nonzero(neighbours > np.arange(len(neighbours))[:, None])
+    far = neighbours[near, edges]
+    starts, ends = corners[near, edges], corners[near, edges + 1]
+    is_twin = (neighbours[far] == near[:, None]) & (corners[far, :-1] == ends[:, None]).all(axis=2)
+
+    lengths = np.linalg.norm(ends - starts, axis=1).clip(min=1e-6)
+    margins = np.minimum(corner_gap / lengths, 0.5)
+    counts = np.ceil(lengths * (1 - 2 * margins) / spacing).astype(int) + 1
+    stops = np.cumsum(counts)
+    ranges = np.stack([stops - counts, stops], axis=1)
+    polygons_out["gates"][near, edges] = polygons_out["gates"][far, is_twin.argmax(axis=1)] = ranges
+
+    owner = np.repeat(np.arange(len(counts)), counts)
+    steps = (np.arange(len(owner)) - ranges[owner, 0]) / np.maximum(counts[owner] - 1, 1)
+    shares = margins[owner] + steps * (1 - 2 * margins[owner])
+    gates = np.zeros(len(owner), GATE)
+    gates["position"] = starts[owner] + shares[:, None] * (ends - starts)[owner]
+    gates["polygons"] = np.stack([near, far], axis=1)[owner]
+    return gates
+
+
+@inlined
+def field_of(chart: Chart, index: int) -> Field:
+    count = len(chart.gates)
+    goals = chart.goals[chart.goal_starts[index] : chart.goal_starts[index + 1]]
+    return Field(chart.routes[index * count : (index + 1) * count], goals)
+
+
+@portable
+def _nearest_goal(goals: NDArray, polygon: int, point: Vec) -> Route:
+    """The straight way to the nearest goal that lies in `polygon`."""
+    start, stop = 0, len(goals)
+    while start < stop:
+        middle = (start + stop) // 2
+        start, stop = (middle + 1, stop) if goals[middle].polygon < polygon else (start, middle)
+    length, nearest = FAR, point
+    for goal in goals[start:]:
+        if goal.polygon != polygon:
+            break
+        if distance(point, load(goal.position)) < length:
+            length, nearest = distance(point, load(goal.position)), load(goal.position)
+    return length, nearest, ZERO
+
+
+@portable
+def _route_within(polygons: NDArray, gates: NDArray, field: Field, index: int, point: Vec) -> Route:
+    polygon = polygons[index]
+    best = _nearest_goal(field.goals, index, point)
+    for edge in range(polygon.count):
+        for gate in range(polygon.gates[edge, 0], polygon.gates[edge, 1]):
+            position, beyond = load(gates[gate].position), field.routes[gate].length
+            if distance(point, position) + beyond < best[0]:
+                best = distance(point, position) + beyond, position, beyond
+
+    too_short = -FAR  # every bend that promised this or less is out of sight
+    for _ in range(BENDS_TRIED):
+        shortcut = (min(best[0], UNREACHABLE) + _TIE, point, -FAR)
+        for edge in range(polygon.count):
+            for route in field.routes[polygon.gates[edge, 0] : polygon.gates[edge, 1]]:
+                length = distance(point, load(route.bend)) + route.beyond_bend
+                if too_short < length < shortcut[0]:
+                    shortcut = length, load(route.bend), route.beyond_bend
+        if shortcut[2] < ZERO:
+            break
+        if is_straight_ahead(polygons, index, point, shortcut[1]):
+            return shortcut
+        too_short = shortcut[0] + _TIE
+    return best
+
+
+@portable
+def find_route(chart: Chart, field: Field, index: int, point: Vec) -> Route:
+    """The shortest way to a goal from a point in polygon `index`."""
+    best = _route_within(chart.polygons, chart.gates, field, index, point)
+    # Goals can be denser than gates, so one just across an edge may be no gate's nearest.
+    polygon = chart.polygons[index]
+    for edge in range(polygon.count if best[2] == ZERO and len(field.goals) > 1 else 0):
+        neighbour = i64(polygon.neighbours[edge])
+        gap = ground_distance(point, nearest_on_edge(polygon, edge, point))
+        if neighbour != WALL and gap < best[0]:
+            across = _nearest_goal(field.goals, neighbour, point)
+            if across[0] < best[0] and is_straight_ahead(chart.polygons, index, point, across[1]):
+                best = across
+    return best
+
+
+@inlined
+def _put(search: NDArray, place: int, gate: int) -> None:
+    search[place].heap, search[gate].place = gate, place
+
+
+@inlined
+def _offer(search: NDArray, size: int, gate: int, cost: float, polygon: int) -> int:
+    """Queue a gate, or move it up, if `cost` beats its own. Returns the heap's new size."""
+    entry = search[gate]
+    if entry.place == _SETTLED or cost >= entry.cost:
+        return size
+    entry.cost, entry.polygon = cost, polygon
+    is_new = entry.place == _UNSEEN
+    place = size if is_new else entry.place
+    while place and search[search[(place - 1) // 2].heap].cost > cost:
+        _put(search, place, search[(place - 1) // 2].heap)
+        place = (place - 1) // 2
+    _put(search, place, gate)
+    return size + is_new
+
+
+@inlined
+def _pop(search: NDArray, size_after: int) -> int:
+    cheapest, last, place = search[0].heap, search[size_after].heap, 0
+    while 2 * place + 1 < size_after:
+        child = 2 * place + 1
+        if child + 1 < size_after:
+            child += search[search[child + 1].heap].cost < search[search[child].heap].cost
+        if search[search[child].heap].cost >= search[last].cost:
+            break
+        _put(search, place, search[child].heap)
+        place = child
+    _put(search, place, last)
+    search[cheapest].place = _SETTLED
+    return cheapest
+
+
+@inlined
+def _set_route(route: Route, route_out: Record) -> None:
+    route_out.length, route_out.beyond_bend = route[0], route[2]
+    store(route_out.bend, route[1])
+
+
+@portable
+def solve_field(polygons: NDArray, gates: NDArray, search: NDArray, field_out: Field) -> None:
+    """Fill a field's routes from its goals, by Dijkstra's search with each route pulled taut."""
+    size = 0
+    for gate in range(len(gates)):
+        _set_route((FAR, (ZERO, ZERO, ZERO), FAR), field_out.routes[gate])
+        search[gate].cost, search[gate].place = FAR, _UNSEEN
+    for gate in range(len(gates)):
+        for side in range(2):
+            index = i64(gates[gate].polygons[side])
+            length = _nearest_goal(field_out.goals, index, load(gates[gate].position))[0]
+            size = _offer(search, size, gate, length, index)
+    while size:
+        size -= 1
+        gate = _pop(search, size)
+        position, came_from = load(gates[gate].position), i64(search[gate].polygon)
+        route = _route_within(polygons, gates, field_out, came_from, position)
+        _set_route(route, field_out.routes[gate])
+        for index in gates[gate].polygons:
+            polygon = polygons[index]
+            for edge in range(polygon.count):
+                for other in range(polygon.gates[edge, 0], polygon.gates[edge, 1]):
+                    cost = route[0] + distance(position, load(gates[other].position))
+                    size = _offer(search, size, other, cost, index)
+
+
+@compiled
+def _solve_fields(chart: Chart, search: NDArray) -> None:
+    for index in range(len(chart.goal_starts) - 1):
+        solve_field(chart.polygons, chart.gates, search, field_of(chart, index))
+
+
+def geodesic_distances(chart: Chart, fields: NDArray, spots: NDArray) -> NDArray[np.float32]:
+    """The distance from each SPOT to the goals of its field; infinite where there is no way."""
+    lengths = np.full(len(spots), FAR, np.float32)
+    _measure(chart, fields.astype(np.int64), np.ascontiguousarray(spots), lengths)
+    return np.where(lengths < UNREACHABLE, lengths, np.inf)
+
+
+@compiled
+def _measure(chart: Chart, fields: NDArray, spots: NDArray, lengths_out: NDArray) -> None:
+    for index, spot in enumerate(spots):
+        if spot.polygon != NOWHERE:
+            field, polygon = field_of(chart, fields[index]), i64(spot.polygon)
+            lengths_out[index] = find_route(chart, field, polygon, load(spot.position))[0]

@@ -1,0 +1,153 @@
+"""Convex polygons with neighbours: where the centre of a walker of one size can be."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from socialnav_env.runtime.jit import compiled, inlined
+
+MAX_CORNERS = 6
+WALL = -1
+
+POLYGON = np.dtype(
+    [
+        ("corners", "f4", (MAX_CORNERS + 1, 3)),  # anticlockwise from above, padded with the first
+        ("count", "i4"),
+        ("neighbours", "i4", MAX_CORNERS),  # across the edge that leaves each corner, or WALL
+        ("gates", "i4", (MAX_CORNERS, 2)),  # start and stop for each edge; set by `make_chart`
+        ("patches", "i4", 2),  # start and stop
+        ("island", "i4", 2),  # start and stop of the polygons connected to this one
+        ("area", "f4"),  # m², seen from above
+        ("area_before", "f4"),  # of all earlier polygons
+        ("low", "f4", 3),  # bounding box
+        ("high", "f4", 3),
+    ]
+)
+PATCH = np.dtype([("a", "f4", 3), ("b", "f4", 3), ("c", "f4", 3)])  # gives a polygon its heights
+
+
+@dataclass(frozen=True, eq=False)
+class Navmesh:
+    polygons: NDArray  # POLYGON, island by island
+    patches: NDArray  # PATCH
+    radius: float  # of the walker, in metres
+    height: float
+
+    def fits(self, radius: float, height: float) -> bool:
+        return abs(self.radius - radius) < 1e-4 and abs(self.height - height) < 1e-4
+
+
+def make_navmesh(
+    vertices: NDArray,
+    loops: NDArray,
+    radius: float,
+    height: float,
+    patches: tuple[NDArray, NDArray] | None = None,
+) -> Navmesh:
+    """Link polygons through the edges that they share.
+
+    `loops` is (polygons, MAX_CORNERS) vertex indices, padded with -1. `patches` is triangles
+    (n, 3, 3) and each one's polygon; without it, polygons are flat fans.
+    """
+    counts = (loops >= 0).sum(axis=1)
+    closed = np.concatenate([np.where(loops >= 0, loops, loops[:, :1]), loops[:, :1]], axis=1)
+    neighbours = _neighbours(closed)
+    islands = np.full(len(loops), -1, np.int32)
+    _label_islands(neighbours, np.empty_like(islands), islands)
+    order = np.argsort(islands, kind="stable")
+    rank, islands = np.argsort(order), islands[order]
+
+    polygons = np.zeros(len(loops), POLYGON)
+    polygons["corners"] = corners = vertices[closed[order]]
+    polygons["count"] = counts[order]
+    polygons["neighbours"] = np.where(neighbours == WALL, WALL, rank[neighbours])[order]
+    polygons["island"] = _runs(islands, islands)
+    spokes = corners - corners[:, :1]
+    polygons["area"] = np.cross(spokes[:, :-1], spokes[:, 1:])[..., 1].sum(axis=1) / 2
+    polygons["area_before"] = np.cumsum(polygons["area"], dtype=float) - polygons["area"]
+    polygons["low"], polygons["high"] = corners.min(axis=1), corners.max(axis=1)
+
+    if patches is None:
+        owners, blades = np.nonzero(np.arange(MAX_CORNERS - 2) < counts[:, None] - 2)
+        fans = np.stack([0 * blades, blades + 1, blades + 2], axis=1)
+        patches = vertices[loops[owners[:, None], fans]], owners
+    owners = rank[patches[1]]
+    polygons["patches"] = _runs(np.sort(owners), np.arange(len(loops)))
+    triangles = patches[0][np.argsort(owners, kind="stable")].astype(np.float32)
+    return Navmesh(polygons, triangles.reshape(-1, 9).view(PATCH)[:, 0], radius, height)
+
+
+def flat_navmesh(area: Any, radius: float, height: float) -> Navmesh:
+    """A navmesh at y = 0 over a shapely (multi)polygon in (x, z)."""
+    pieces = shapely.constrained_delaunay_triangles(area)
+    points = shapely.get_coordinates(pieces).reshape(-1, 4, 2)[:, :3]
+    if not len(points):
+        raise ValueError(f"there is no room for a walker of radius {radius} m and {height} m tall")
+    unique, triangles = np.unique(points[..., 0] + 1j * points[..., 1], return_inverse=True)
+    vertices = np.stack([unique.real, np.zeros(len(unique)), unique.imag], axis=1)
+    a, b, c = vertices[triangles].transpose(1, 0, 2)
+    clockwise = np.cross(b - a, c - a)[:, 1] < 0
+    triangles[clockwise] = triangles[clockwise, ::-1]
+    loops = _merge_convex(vertices[:, ::2].tolist(), triangles.tolist())
+    padded = np.array([loop + [-1] * (MAX_CORNERS - len(loop)) for loop in loops])
+    return make_navmesh(vertices, padded, radius, height)
+
+
+def _merge_convex(points: list[list[float]], triangles: list[list[int]]) -> list[list[int]]:
+    """Remove shared edges, longest first, for as long as the polygons stay convex."""
+
+    def is_convex(before: int, corner: int, after: int) -> bool:
+        (ax, az), (bx, bz), (cx, cz) = points[before], points[corner], points[after]
+        return (bz - az) * (cx - bx) - (bx - ax) * (cz - bz) > -1e-9
+
+    def length(edge: tuple[int, int]) -> float:
+        (ax, az), (bx, bz) = points[edge[0]], points[edge[1]]
+        return (ax - bx) ** 2 + (az - bz) ** 2
+
+    loop_of = {(loop[i - 1], loop[i]): loop for loop in triangles for i in range(3)}
+    shared = [(a, b) for a, b in loop_of if a < b and (b, a) in loop_of]
+    for a, b in sorted(shared, key=length, reverse=True):
+        left, right = loop_of[a, b], loop_of[b, a]
+        if len(left) + len(right) - 2 > MAX_CORNERS:
+            continue
+        from_b = left[left.index(b) :] + left[: left.index(b)]
+        from_a = right[right.index(a) :] + right[: right.index(a)]
+        if is_convex(from_b[-2], a, from_a[1]) and is_convex(from_a[-2], b, from_b[1]):
+            left[:], right[:] = from_b + from_a[1:-1], []
+            loop_of.update({(left[i - 1], left[i]): left for i in range(len(left))})
+    return [loop for loop in triangles if loop]
+
+
+def _runs(sorted_values: NDArray, wanted: NDArray) -> NDArray:
+    """Where each wanted value starts and stops."""
+    return np.stack([np.searchsorted(sorted_values, wanted, s) for s in ("left", "right")], axis=1)  # type: ignore[call-overload]
+
+
+def _neighbours(closed_loops: NDArray) -> NDArray[np.int32]:
+    starts, ends = closed_loops[:, :-1].astype(np.int64), closed_loops[:, 1:].astype(np.int64)
+    edges, reversed_edges = (starts << 32 | ends).ravel(), ends << 32 | starts
+    order = np.argsort(edges)
+    twins = order[np.searchsorted(edges[order], reversed_edges).clip(max=len(edges) - 1)]
+    is_shared = (edges[twins] == reversed_edges) & (starts != ends)
+    return np.where(is_shared, twins // MAX_CORNERS, WALL).astype(np.int32)
+
+
+@inlined
+def _flood(neighbours: NDArray, seed: int, stack: NDArray, islands_out: NDArray) -> None:
+    stack[0], islands_out[seed], pending = seed, seed, 1
+    while pending:
+        pending -= 1
+        for neighbour in neighbours[stack[pending]]:
+            if neighbour != WALL and islands_out[neighbour] < 0:
+                stack[pending], islands_out[neighbour] = neighbour, seed
+                pending += 1
+
+
+@compiled
+def _label_islands(neighbours: NDArray, stack: NDArray, islands_out: NDArray) -> None:
+    for seed in range(len(neighbours)):
+        if islands_out[seed] < 0:
+            _flood(neighbours, seed, stack, islands_out)

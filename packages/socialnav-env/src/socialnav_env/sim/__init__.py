@@ -1,0 +1,1 @@
+"""The batched simulator: state, and the stages of a step."""

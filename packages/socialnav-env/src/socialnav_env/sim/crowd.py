@@ -1,0 +1,202 @@
+"""People: where they start, where they head, and how they get past each other."""
+
+import math
+
+from numpy.typing import NDArray
+
+from socialnav_env.render.camera import heading
+from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, inlined, portable
+from socialnav_env.runtime.random import below, fold, uniform
+from socialnav_env.runtime.vectors import Vec, add, dot, ground_distance, load, scale, store, sub
+from socialnav_env.scenes.navigation.geodesic import Chart, field_of, find_route
+from socialnav_env.scenes.navigation.navmesh import WALL
+from socialnav_env.scenes.navigation.places import PLACES
+from socialnav_env.scenes.navigation.surface import (
+    NOWHERE,
+    advance,
+    clearance,
+    inward_normal,
+    random_point,
+    snap,
+)
+from socialnav_env.sim.orca import avoid, choose_velocity, planar
+
+START_TRIES = 64
+ARRIVED_M = f32(0.4)
+PATIENCE_S = f32(2)  # about how long someone is held up before going elsewhere
+WOBBLE_RAD = f32(0.08)  # breaks the symmetry of two people who meet head on
+TURN_RATE = f32(5)  # radians a second, of the body as drawn
+PI = f32(math.pi)
+
+
+@inlined
+def gap_between(rules: Record, a: Vec, b: Vec) -> float:
+    """The distance between two walkers' centres; FAR if they are on different storeys."""
+    return ground_distance(a, b) if abs(a[1] - b[1]) <= rules.storey_gap else FAR
+
+
+@inlined
+def wrap_angle(angle: float) -> float:
+    """The same angle in [-π, π)."""
+    return angle - f32(2) * PI * f32(math.floor(angle / (f32(2) * PI) + HALF))
+
+
+@inlined
+def _draw(person: Record) -> int:
+    """The next key of a person's own random stream."""
+    person.key = fold(person.key, 0)
+    return person.key
+
+
+@portable
+def _head_elsewhere(person: Record) -> None:
+    person.place = (person.place + 1 + below(_draw(person), 0, PLACES - 1)) % PLACES
+    person.best_distance, person.held_up = FAR, ZERO
+
+
+@portable
+def place_people(rules: Record, chart: Chart, robot: Record, people_out: NDArray) -> None:
+    """Scatter people over the robot's island, away from it and, if there is room, each other."""
+    polygons, robot_position = chart.polygons, load(robot.position)
+    home = snap(polygons, chart.patches, robot_position)[0]
+    for number, person in enumerate(people_out):
+        person.key, best = fold(robot.key, number), -FAR
+        start, stop = i64(0), len(polygons)
+        if home != NOWHERE:
+            start, stop = i64(polygons[home].island[0]), i64(polygons[home].island[1])
+        for attempt in range(2 * START_TRIES):
+            if attempt == START_TRIES:
+                if best >= ZERO:
+                    break
+                start, stop = i64(0), len(polygons)  # the robot's island is too small to share
+            polygon, point = random_point(polygons, chart.patches, start, stop, _draw(person))
+            room = gap_between(rules, point, robot_position) - rules.people_start_distance
+            if room >= ZERO:
+                room = f32(2) * rules.orca_radius
+                for other in people_out[:number]:
+                    room = min(room, gap_between(rules, point, load(other.position)))
+            if room > best:
+                best, person.polygon = room, polygon
+                store(person.position, point)
+            if best >= f32(2) * rules.orca_radius:
+                break
+        person.look = below(robot.key, -2, 2**16) + number  # no two alike while looks last
+        person.walked, person.place = uniform(_draw(person), 0), below(_draw(person), 0, PLACES)
+        _head_elsewhere(person)
+        person.yaw = _wished_yaw(rules, chart, person)
+        store(person.velocity, scale(heading(person.yaw), rules.people_speed))
+
+
+@portable
+def _wished_yaw(rules: Record, chart: Chart, person: Record) -> float:
+    """The way to the person's place. They pick another on arriving, or when held up for long."""
+    position = load(person.position)
+    if person.held_up > PATIENCE_S * (HALF + uniform(_draw(person), 0)):
+        _head_elsewhere(person)
+    length, bend = FAR, position
+    for _ in range(3):
+        length, bend, _ = find_route(chart, field_of(chart, person.place), person.polygon, position)
+        if length > max(ARRIVED_M, rules.people_speed * rules.step_duration):
+            break
+        _head_elsewhere(person)
+    if length < person.best_distance - f32(0.3) * rules.people_speed * rules.step_duration:
+        person.best_distance, person.held_up = length, ZERO
+    else:
+        person.held_up += rules.step_duration
+    wobble = WOBBLE_RAD * (f32(2) * uniform(_draw(person), 0) - ONE)
+    return math.atan2(position[0] - bend[0], position[2] - bend[2]) + wobble
+
+
+@inlined
+def _flat(vector: Vec) -> complex:
+    return planar(vector[0], vector[2])
+
+
+@portable
+def _steer(
+    rules: Record,
+    chart: Chart,
+    robot: Vec,
+    robot_move: Vec,
+    people: NDArray,
+    number: int,
+    scratch: NDArray,
+) -> None:
+    person, planes, step = people[number], scratch[0], rules.step_duration
+    position, velocity = load(person.position), _flat(load(person.velocity))
+    polygon, count = chart.polygons[person.polygon], 0
+    for edge in range(polygon.count):
+        if polygon.neighbours[edge] == WALL:
+            planes[count].normal = _flat(inward_normal(polygon, edge))
+            planes[count].offset = -max(clearance(polygon, edge, position), ZERO) / step
+            count += 1
+    walls = count
+
+    for other in range(len(people) + rules.people_yield):
+        if other < len(people):
+            where, its_velocity = load(people[other].position), load(people[other].velocity)
+            radii, share = f32(2) * rules.orca_radius, HALF
+        else:  # the robot does not reciprocate
+            where, its_velocity = robot, scale(robot_move, ONE / step)
+            radii, share = rules.orca_radius + rules.robot_radius, ONE
+        if other != number and gap_between(rules, position, where) < rules.orca_neighbour_distance:
+            offset, horizon = _flat(sub(where, position)), rules.orca_horizon
+            avoid(offset, velocity, _flat(its_velocity), radii, horizon, step, share, planes[count])
+            count += 1
+
+    wish = _flat(scale(heading(_wished_yaw(rules, chart, person)), rules.people_speed))
+    chosen = choose_velocity(planes[:count], walls, rules.people_speed, wish, scratch[1])
+    store(person.chosen_velocity, (chosen.real, ZERO, chosen.imag))
+
+
+@portable
+def _walk(rules: Record, chart: Chart, person: Record) -> None:
+    """Follow the chosen velocity, and slide along any wall that it meets."""
+    start = position = load(person.position)
+    move = scale(load(person.chosen_velocity), rules.step_duration)
+    for _ in range(3):
+        wanted = add(position, move)
+        person.polygon, position, blocked, normal = advance(
+            chart.polygons, chart.patches, person.polygon, position, move
+        )
+        if not blocked:
+            break
+        move = sub(wanted, position)
+        move = add(move, scale(normal, f32(1e-3) - dot(move, normal)))
+    x, _, z = sub(position, start)
+    store(person.position, position)
+    store(person.velocity, scale((x, ZERO, z), ONE / rules.step_duration))
+    person.walked += ground_distance(position, start)
+    if ground_distance(position, start) > f32(0.1) * rules.step_duration:
+        turn, limit = wrap_angle(math.atan2(-x, -z) - person.yaw), TURN_RATE * rules.step_duration
+        person.yaw = wrap_angle(person.yaw + min(max(turn, -limit), limit))
+
+
+@inlined
+def _closest_approach(rules: Record, before: Vec, after: Vec) -> float:
+    """The least distance as an offset changes evenly from `before` to `after`."""
+    change = sub(after, before)
+    squared = max(change[0] * change[0] + change[2] * change[2], f32(1e-12))
+    moment = min(max(-(before[0] * change[0] + before[2] * change[2]) / squared, ZERO), ONE)
+    return gap_between(rules, add(before, scale(change, moment)), (ZERO, ZERO, ZERO))
+
+
+@portable
+def move_people(
+    rules: Record,
+    chart: Chart,
+    robot_before: Vec,
+    robot_after: Vec,
+    people: NDArray,
+    scratch: NDArray,
+) -> float:
+    """Advance everyone by a step. Returns how near anyone came to the robot during it."""
+    for number in range(len(people)):
+        _steer(rules, chart, robot_before, sub(robot_after, robot_before), people, number, scratch)
+    nearest = FAR
+    for person in people:
+        before = sub(load(person.position), robot_before)
+        _walk(rules, chart, person)
+        after = sub(load(person.position), robot_after)
+        nearest = min(nearest, _closest_approach(rules, before, after))
+    return nearest

@@ -1,0 +1,122 @@
+"""The resident scenes, which all envs share."""
+
+import functools
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.episodes.dataset import Dataset, Site
+from socialnav_env.render.models import MODEL, Model, Models, ModelStore, bake_model
+from socialnav_env.runtime.arena import Arena
+from socialnav_env.runtime.jit import Record, inlined
+from socialnav_env.scenes import people
+from socialnav_env.scenes.navigation.geodesic import GATE, ROUTE, Chart
+from socialnav_env.scenes.navigation.navmesh import PATCH, POLYGON
+from socialnav_env.scenes.navigation.places import chart_places
+from socialnav_env.scenes.navigation.surface import SPOT
+from socialnav_env.sim.settings import Settings
+
+# A split this small is soon visited again, so its scenes stay until they fill the memory allowed.
+KEPT_SCENES, KEPT_BYTES = 128, 2**30
+
+CHART = np.dtype([(name, "i8", 2) for name in Chart._fields])  # start and stop in each arena
+SLOT = np.dtype([("model", MODEL), ("robot_chart", CHART), ("people_chart", CHART)])
+
+
+class World(NamedTuple):
+    """What kernels know of the resident scenes."""
+
+    slots: NDArray
+    charts: Chart  # every chart, end to end; `chart_of` cuts one out
+
+
+class Scenery(NamedTuple):
+    """What the cameras need besides."""
+
+    models: Models
+    people: NDArray  # (looks, frames) MODEL
+    goal_categories: NDArray[np.int64]
+
+
+@inlined
+def chart_of(world: World, spans: Record) -> Chart:
+    charts = world.charts
+    return Chart(
+        charts.polygons[spans.polygons[0] : spans.polygons[1]],
+        charts.patches[spans.patches[0] : spans.patches[1]],
+        charts.gates[spans.gates[0] : spans.gates[1]],
+        charts.routes[spans.routes[0] : spans.routes[1]],
+        charts.goals[spans.goals[0] : spans.goals[1]],
+        charts.goal_starts[spans.goal_starts[0] : spans.goal_starts[1]],
+    )
+
+
+@functools.cache
+def _people_models() -> list[list[Model]]:
+    return [
+        [bake_model(people.person_mesh(look, frame)) for frame in range(people.FRAMES)]
+        for look in range(people.LOOKS)
+    ]
+
+
+class ScenePool:
+    def __init__(self, dataset: Dataset, settings: Settings, textured: bool) -> None:
+        self._dataset, self._draws = dataset, settings.draws
+        self._chart_names = ("robot_chart", "people_chart")[: 1 + bool(settings.num_people)]
+        self._models = ModelStore(textured)
+        self._charts = [Arena(dtype) for dtype in (POLYGON, PATCH, GATE, ROUTE, SPOT, np.int64)]
+        self._slots = Arena(SLOT)
+        self._resident: dict[int, tuple[int, Site]] = {}  # slot and site by scene, oldest first
+        self.most_gates = 0
+        self.has_grown = False
+        self._people = np.zeros((1, 1), MODEL)
+        if settings.num_people and settings.draws:
+            self._people = np.array([[self._models.add(m) for m in ms] for ms in _people_models()])
+        self._publish()
+
+    def __len__(self) -> int:
+        return len(self._resident)
+
+    def fetch(self, scene: int) -> tuple[int, Site]:
+        """A scene's slot and site. It is loaded if need be, and stays until `trim` drops it."""
+        if scene not in self._resident:
+            self._resident[scene] = self._upload(self._dataset.load(scene))
+            self.has_grown = True
+            self._publish()
+        return self._resident[scene]
+
+    def trim(self, in_use: Collection[int]) -> None:
+        for scene in [scene for scene in self._resident if scene not in in_use]:
+            used_bytes = self._models.used_bytes + sum(arena.used_bytes for arena in self._charts)
+            if self._dataset.scene_count > KEPT_SCENES or used_bytes > KEPT_BYTES:
+                self._remove(self._resident.pop(scene)[0])
+        self.has_grown = False
+
+    def _upload(self, site: Site) -> tuple[int, Site]:
+        slot = np.zeros(1, SLOT)
+        if site.model and self._draws:
+            slot["model"] = self._models.add(site.model)
+        for name in self._chart_names:
+            chart = site.chart if name == "robot_chart" else chart_places(site.scene.people_navmesh)
+            for part, arena, array in zip(Chart._fields, self._charts, chart, strict=True):
+                start = arena.add(array)
+                slot[name][part] = start, start + len(array)
+        self.most_gates = max(self.most_gates, len(site.chart.gates))
+        return self._slots.add(slot), replace(site, model=None)
+
+    def _remove(self, index: int) -> None:
+        slot = self._slots.array[index]
+        if self._draws:
+            self._models.remove(slot["model"])
+        for name in self._chart_names:
+            for part, arena in zip(Chart._fields, self._charts, strict=True):
+                arena.remove(int(slot[name][part][0]))
+        self._slots.remove(index)
+
+    def _publish(self) -> None:
+        self.world = World(self._slots.array, Chart(*(arena.array for arena in self._charts)))
+        categories = np.array(self._dataset.goal_categories or (-1,), np.int64)
+        self.scenery = Scenery(self._models.arrays, self._people, categories)

@@ -1,0 +1,90 @@
+"""Which episode comes next, and so which scenes must be resident."""
+
+import warnings
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.episodes.dataset import EPISODE, Dataset
+from socialnav_env.sim.pool import ScenePool
+
+HAND = 16  # episodes taken from each open scene at a time
+SHORT_DECK = 100  # a scene with no more episodes than this is played out, however long it takes
+HOPELESS = 2000  # unplayable episodes in a row that show that a dataset does not fit
+
+
+@dataclass
+class _Visit:
+    scene: int
+    deck: NDArray  # the episodes still to come
+    is_short: bool
+
+
+class Schedule:
+    """Deals episodes in a seeded order from a few open scenes, which others replace in turn."""
+
+    def __init__(self, dataset: Dataset, pool: ScenePool, width: int, scene_steps: int) -> None:
+        self._dataset, self._pool = dataset, pool
+        self._width, self._scene_steps = width, scene_steps
+        self._has_warned = False
+        self.restart(np.random.default_rng())
+
+    def restart(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._waiting: deque[int] = deque()
+        self._open: list[_Visit] = []
+        self._queue = np.zeros(0, EPISODE)
+        self.steps_since_rotation = 0
+
+    @property
+    def scenes_in_use(self) -> set[int]:
+        return {visit.scene for visit in self._open} | set(self._queue["scene"].tolist())
+
+    def deal(self, count: int) -> NDArray:
+        """The next playable episodes."""
+        skipped = 0
+        while len(self._queue) < count:
+            self._rotate()
+            drawn = np.concatenate([self._draw(visit) for visit in self._open], dtype=EPISODE)
+            playable = np.flatnonzero(drawn["is_playable"])
+            skipped = 0 if len(playable) else skipped + len(drawn)
+            self._report(drawn, skipped)
+            shuffled = drawn.take(self._rng.permutation(playable))
+            self._queue = np.concatenate([self._queue, shuffled], dtype=EPISODE)
+        dealt, self._queue = self._queue[:count], self._queue[count:]
+        return dealt
+
+    def _draw(self, visit: _Visit) -> NDArray:
+        hand, visit.deck = visit.deck[:HAND], visit.deck[HAND:]
+        return self._dataset.episodes(self._pool.fetch(visit.scene)[1], hand)
+
+    def _rotate(self) -> None:
+        self._open = [visit for visit in self._open if len(visit.deck)]
+        due, self.steps_since_rotation = divmod(self.steps_since_rotation, self._scene_steps)
+        has_others = self._dataset.scene_count > self._width
+        leaving = [visit.scene for visit in self._open if not visit.is_short][: due * has_others]
+        self._open = [visit for visit in self._open if visit.scene not in leaving]
+        if not self._waiting and (leaving or not self._open):
+            staying = [visit.scene for visit in self._open]
+            order = self._rng.permutation(self._dataset.scene_count)
+            self._waiting = deque(order[~np.isin(order, staying)].tolist())
+        while self._waiting and len(self._open) < self._width:
+            scene = self._waiting.popleft()
+            deck = self._rng.permutation(self._dataset.indices_in(scene))
+            self._open.append(_Visit(scene, deck, len(deck) <= SHORT_DECK))
+
+    def _report(self, drawn: NDArray, skipped_in_a_row: int) -> None:
+        if skipped_in_a_row >= min(HOPELESS, 2 * len(self._dataset)):
+            raise ValueError(
+                "no episode's goal can be reached from its start; check that the episodes, the "
+                "scenes and the robot's size belong together"
+            )
+        if not self._has_warned and not drawn["is_playable"].all():
+            self._has_warned = True
+            index = drawn["index"][drawn["is_playable"] == 0][0]
+            warnings.warn(
+                f"skipping episode {index}, and any other whose goal cannot be reached",
+                stacklevel=2,
+            )

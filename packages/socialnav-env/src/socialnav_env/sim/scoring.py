@@ -1,0 +1,54 @@
+"""A step's reward and an episode's metrics."""
+
+import math
+
+from numpy.typing import NDArray
+
+from socialnav_env.render.camera import to_frame
+from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, inlined, portable
+from socialnav_env.runtime.vectors import load, scale, sub
+from socialnav_env.sim.state import HUMAN_COLLISION, SUCCESS
+
+
+@inlined
+def _count_visit(rules: Record, robot: Record, voxels: NDArray) -> int:
+    """The steps spent in the robot's voxel, this one included. The start is a voxel's centre."""
+    offset = sub(load(robot.position), load(robot.episode.start.position))
+    x, y, z = scale(to_frame(offset, robot.episode.yaw), ONE / rules.exploration_voxel)
+    cell = math.floor(x + HALF), math.floor(y + HALF), math.floor(z + HALF)
+    for voxel in voxels[: robot.voxels_seen]:
+        if voxel.cell[0] == cell[0] and voxel.cell[1] == cell[1] and voxel.cell[2] == cell[2]:
+            voxel.steps += 1
+            return voxel.steps
+    voxel = voxels[robot.voxels_seen]
+    voxel.cell[0], voxel.cell[1], voxel.cell[2] = cell
+    voxel.steps = 1
+    robot.voxels_seen += 1
+    return voxel.steps
+
+
+@portable
+def reward_step(rules: Record, robot: Record, progress: float, voxels: NDArray) -> None:
+    terms, decay = robot.reward_terms, math.pow(rules.exploration_decay, f32(robot.steps))
+    terms.success = rules.success_reward if robot.outcome == SUCCESS else ZERO
+    terms.progress = rules.progress_reward * progress
+    terms.slack = -rules.slack_penalty
+    terms.exploration = rules.exploration_reward * decay / f32(_count_visit(rules, robot, voxels))
+    terms.collision = -rules.collision_penalty if robot.outcome == HUMAN_COLLISION else ZERO
+    robot.reward = (
+        terms.success + terms.progress + terms.slack + terms.exploration + terms.collision
+    )
+
+
+@portable
+def score_episode(rules: Record, robot: Record) -> None:
+    metrics = robot.metrics
+    shortest = max(robot.start_distance, f32(1e-6))  # an episode can start on its goal
+    efficiency = min(shortest / max(shortest, robot.path_length), ONE)
+    metrics.success = ONE if robot.outcome == SUCCESS else ZERO
+    metrics.spl = metrics.success * efficiency
+    metrics.soft_spl = max(ZERO, ONE - robot.distance_to_goal / shortest) * efficiency
+    metrics.dts = max(ZERO, robot.distance_to_goal - rules.success_distance)
+    metrics.human_collision = ONE if robot.outcome == HUMAN_COLLISION else ZERO
+    metrics.psc = f32(robot.courteous_steps) / f32(robot.steps)
+    metrics.psc_success = metrics.psc * metrics.success

@@ -1,0 +1,166 @@
+"""Every argument of the environments: its default, its meaning and what it accepts."""
+
+import difflib
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from socialnav_env.render.canvas import CAMERA_SENSORS
+from socialnav_env.scenes.formats.layout import SCENE_SUFFIXES
+
+MAX_PEOPLE = 32
+MAX_SIDE = 4096
+
+
+def _setting(default: Any, meaning: str, low: float = -1e6, high: float = 1e6) -> Any:
+    return field(default=default, metadata={"meaning": meaning, "range": (low, high)})
+
+
+def _choice(meaning: str, *choices: str) -> Any:
+    return field(default=choices[0], metadata={"meaning": meaning, "choices": choices})
+
+
+@dataclass(frozen=True)
+class Settings:
+    goal: str = _choice("What to find; the environment's id sets it", "object", "point")
+    scenes: str | None = _setting(None, "A scene folder or file; by default, generated houses")
+    episodes: str | None = _setting(None, "A Habitat dataset folder or file; by default, generated")
+    split: str = _setting("train", "train, val, test, or any split of `episodes`")
+    max_steps: int = _setting(500, "The step that truncates an episode", 1, 100_000)
+
+    resolution: tuple[int, int] = _setting((256, 256), "Pixels: a side, or height and width")
+    sensors: tuple[str, ...] = _setting(
+        ("rgb", "depth", "semantic"), "Any of rgb, depth, semantic and instance, or none"
+    )
+    hfov: float = _setting(79.0, "Horizontal field of view, degrees", 1, 170)
+    min_depth: float = _setting(0.5, "The depth that reads as 0, metres", 0)
+    max_depth: float = _setting(5.0, "The depth that reads as 1, metres", 0.01)
+    proximity_sensors: bool = _setting(False, "Add risk and social_compass to the observation")
+    risk_radius: float = _setting(3.0, "The range of risk, metres", 0.01)
+    compass_radius: float = _setting(6.0, "The range of social_compass, metres", 0.01)
+    compass_sectors: int = _setting(8, "Sectors of social_compass", 1, 360)
+
+    robot_radius: float = _setting(0.18, "Metres", 0.01, 1)
+    robot_height: float = _setting(0.88, "Metres; also the camera's height", 0.1, 2)
+    forward_step: float = _setting(0.25, "The length of a forward move, metres", 0.01, 10)
+    turn_angle: float = _setting(30.0, "The angle of a turn, degrees", 1, 180)
+    step_duration: float = _setting(0.25, "Seconds that pass in a step", 0.01, 10)
+
+    num_people: int = _setting(3, "People in the scene", 0, MAX_PEOPLE)
+    crowd_seed: int = _setting(0, "Selects another draw of every episode's people", 0, 2**63 - 1)
+    people_speed: float = _setting(1.0, "Metres a second", 0, 10)
+    people_yield: bool = _setting(False, "Whether people avoid the robot")
+    people_start_distance: float = _setting(1.5, "People start this far from the robot, metres", 0)
+    orca_radius: float = _setting(0.25, "A person's radius when avoiding others, metres", 0.01, 2)
+    orca_neighbour_distance: float = _setting(5.0, "People avoid those this near, metres", 0)
+    orca_horizon: float = _setting(2.0, "How far ahead people look, seconds", 0.01)
+    storey_gap: float = _setting(1.0, "Anyone farther above or below does not count, metres", 0)
+
+    success_distance: float | None = _setting(
+        None, "Metres to a view point (by default 0.1) or to a point goal (0.2)", 0.001
+    )
+    view_point_distance: float = _setting(
+        1.0, "Generated view points are this near their object, metres", 0.1, 10
+    )
+    require_in_view: bool = _setting(False, "Success also needs the goal in the frame")
+    collision_distance: float = _setting(0.3, "Centres this near have collided, metres", 0)
+    personal_space: float = _setting(0.5, "The distance that psc asks for, metres", 0)
+
+    success_reward: float = _setting(2.5, "Reward for success")
+    progress_reward: float = _setting(1.0, "Reward for each metre nearer the goal")
+    slack_penalty: float = _setting(0.001, "Cost of each step")
+    exploration_reward: float = _setting(0.25, "Reward for a first step in a voxel")
+    exploration_decay: float = _setting(0.995, "The factor by which it falls each step", 0, 1)
+    exploration_voxel: float = _setting(2.5, "A voxel's side, metres", 0.05)
+    collision_penalty: float = _setting(0.0, "Cost of colliding with a person")
+
+    renderer: str = _choice("What draws the cameras", "builtin")
+    crowd: str = _choice("What steers the people", "orca")
+    device: str = _choice("Where the simulator runs", "cpu")
+    num_threads: int | None = _setting(None, "By default, one for each core", 1, 1024)
+    open_scenes: int = _setting(16, "The most scenes that new episodes are drawn from", 1, 1024)
+    scene_steps: int = _setting(20_000, "Env steps before the next scene rotates in", 1, 2**62)
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "Settings":
+        names = [setting.name for setting in fields(cls)]
+        for unknown in sorted(set(arguments) - set(names)):
+            guesses = difflib.get_close_matches(unknown, names, 1)
+            hint = f"did you mean {guesses[0]!r}? " if guesses else ""
+            raise TypeError(f"unknown argument {unknown!r}; {hint}accepted: {', '.join(names)}")
+        return cls(**arguments)
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if value is not None or setting.default is not None:
+                object.__setattr__(self, setting.name, _checked(setting, value))
+        if self.success_distance is None:
+            object.__setattr__(self, "success_distance", 0.1 if self.goal == "object" else 0.2)
+        if self.min_depth >= self.max_depth:
+            raise ValueError(f"min_depth={self.min_depth} must be below max_depth={self.max_depth}")
+        if self.require_in_view and self.goal != "object":
+            raise ValueError("require_in_view needs an object to see; use an ObjectNav id")
+        if self.episodes and not self.scenes:
+            raise ValueError("`episodes` needs `scenes`: the folder or file that they are set in")
+        if self.scenes and not Path(self.scenes).is_dir():
+            accepted = f"give a folder, or a file ending in {', '.join(SCENE_SUFFIXES)}"
+            if not Path(self.scenes).exists():
+                raise FileNotFoundError(f"scenes={self.scenes!r} does not exist; {accepted}")
+            if Path(self.scenes).suffix.lower() not in SCENE_SUFFIXES:
+                raise ValueError(f"scenes={self.scenes!r} is not a scene; {accepted}")
+
+    @property
+    def draws(self) -> bool:
+        return bool(self.sensors) or self.require_in_view
+
+
+def _is_whole(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high
+
+
+def _checked(setting: Any, value: Any) -> Any:
+    """The value as plain Python, or an error that says what is accepted."""
+    low, high = setting.metadata.get("range", (-math.inf, math.inf))
+    is_sequence = isinstance(value, Iterable) and not isinstance(value, str)
+    if choices := setting.metadata.get("choices"):
+        if isinstance(value, str) and value in choices:
+            return value
+        accepted = " or ".join(map(repr, choices))
+    elif setting.name == "resolution":
+        sides = tuple(value) if is_sequence else (value, value)
+        if len(sides) == 2 and all(_is_whole(side, 1, MAX_SIDE) for side in sides):
+            return tuple(map(int, sides))
+        accepted = f"a side from 1 to {MAX_SIDE}, or (height, width)"
+    elif setting.name == "sensors":
+        names = list(value) if is_sequence else [value]
+        if all(isinstance(name, str) and name in CAMERA_SENSORS for name in names):
+            return tuple(name for name in CAMERA_SENSORS if name in names)
+        accepted = f"a sequence of any of {', '.join(CAMERA_SENSORS)}"
+    elif setting.type == str | None:
+        if isinstance(value, str | os.PathLike) and os.fspath(value):
+            return str(Path(value).expanduser().absolute())
+        accepted = "a path"
+    elif setting.type is str:
+        if isinstance(value, str) and value:
+            return value
+        accepted = "a name"
+    elif setting.type is bool:
+        if isinstance(value, bool | np.bool_):
+            return bool(value)
+        accepted = "True or False"
+    elif setting.type in (int, int | None):
+        if _is_whole(value, low, high):
+            return int(value)
+        accepted = f"a whole number from {low:,} to {high:,}"
+    else:
+        if isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high:
+            return float(value)
+        accepted = f"a number from {low:,} to {high:,.0f}"
+    raise ValueError(f"{setting.name}={value!r} is not accepted; give {accepted}")

@@ -1,0 +1,100 @@
+"""A batch of envs: the state, the scenes that it lives in, and the kernels that move it."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
+from socialnav_env.episodes.generated import GeneratedDataset
+from socialnav_env.episodes.habitat import HabitatDataset
+from socialnav_env.runtime.launch import available_cores
+from socialnav_env.scenes.formats.layout import list_scenes
+from socialnav_env.scenes.scene import SceneNeeds
+from socialnav_env.sim.cameras import Cameras
+from socialnav_env.sim.pool import ScenePool
+from socialnav_env.sim.schedule import Schedule
+from socialnav_env.sim.settings import Settings
+from socialnav_env.sim.stages import begin_episodes, take_steps
+from socialnav_env.sim.state import new_state, with_room_for
+
+MAX_ENVS = 2**16
+MAX_BATCH_PIXELS = 2**31
+WALKERS_PER_THREAD = 256  # any fewer are moved sooner than a thread wakes
+
+Envs = NDArray[np.int32]  # indices into the batch
+
+
+def open_dataset(settings: Settings) -> Dataset:
+    finds_objects = settings.goal == "object"
+    finds_view_points = finds_objects and not settings.episodes
+    has_label_sensor = bool({"semantic", "instance"} & set(settings.sensors))
+    needs = SceneNeeds(
+        settings.robot_radius,
+        settings.robot_height,
+        people=settings.num_people > 0,
+        mesh=settings.draws or finds_view_points,
+        labels=has_label_sensor or settings.require_in_view or finds_view_points,
+    )
+    if settings.episodes and settings.scenes:
+        episodes, scenes = Path(settings.episodes), Path(settings.scenes)
+        return HabitatDataset(episodes, settings.split, scenes, needs, finds_objects)
+    files = list_scenes(Path(settings.scenes)) if settings.scenes else None
+    reach = settings.view_point_distance
+    return GeneratedDataset(settings.split, files, needs, finds_objects, reach)
+
+
+class Simulator:
+    def __init__(self, settings: Settings, num_envs: int, is_shown: bool = False) -> None:
+        """`is_shown` keeps textures resident for `render()`, even with no `rgb` sensor."""
+        height, width = settings.resolution
+        most = min(MAX_ENVS, MAX_BATCH_PIXELS // (height * width if settings.draws else 1))
+        if not isinstance(num_envs, int | np.integer) or not 1 <= num_envs <= most:
+            raise ValueError(
+                f"num_envs={num_envs!r} is not accepted; at this resolution give 1 to {most:,}"
+            )
+        self.settings = settings
+        self.all_envs: Envs = np.arange(num_envs, dtype=np.int32)
+        self.lanes = min(settings.num_threads or available_cores(), num_envs)
+        self.dataset = open_dataset(settings)
+        self.pool = ScenePool(self.dataset, settings, is_shown or "rgb" in settings.sensors)
+        open_scenes = min(settings.open_scenes, num_envs)
+        self.schedule = Schedule(self.dataset, self.pool, open_scenes, settings.scene_steps)
+        self.state = new_state(settings, num_envs, self.lanes)
+        self.cameras = Cameras(settings, settings.resolution, settings.sensors, self.lanes)
+
+    def site_of(self, env: int) -> Site:
+        return self.pool.fetch(int(self.state.robots["episode"]["scene"][env]))[1]
+
+    def look_up(self, indices: NDArray) -> NDArray:
+        """The EPISODE records with these indices in the split."""
+        episodes, scenes = np.zeros(len(indices), EPISODE), self.dataset.scenes_of(indices)
+        for scene in np.unique(scenes).tolist():
+            site = self.pool.fetch(scene)[1]
+            episodes[scenes == scene] = self.dataset.episodes(site, indices[scenes == scene])
+        return episodes
+
+    def begin(self, envs: Envs, episodes: NDArray | None = None) -> None:
+        """Start playable episodes in some envs; by default, the schedule's next."""
+        episodes = self.schedule.deal(len(envs)) if episodes is None else episodes
+        robots = self.state.robots
+        scenes, which = np.unique(episodes["scene"], return_inverse=True)
+        robots["slot"][envs] = np.array([self.pool.fetch(s)[0] for s in scenes.tolist()])[which]
+        robots["episode"][envs] = episodes
+        if self.pool.has_grown:
+            self.pool.trim({*robots["episode"]["scene"].tolist(), *self.schedule.scenes_in_use})
+        lanes = self.lanes_for(envs)
+        if self.settings.goal == "point":
+            self.state, lanes = with_room_for(self.state, self.pool.most_gates), self.lanes
+        begin_episodes.on_cpu(envs, lanes, self.pool.world, self.state)
+
+    def step(self, envs: Envs, actions: NDArray[np.int64]) -> None:
+        """Step some envs, whose episodes must be running. `actions` covers the whole batch."""
+        self.schedule.steps_since_rotation += len(envs)
+        take_steps.on_cpu(envs, self.lanes_for(envs), self.pool.world, self.state, actions)
+
+    def draw(self, envs: Envs) -> dict[str, NDArray]:
+        return self.cameras.draw(self.pool, self.state, envs) if self.settings.draws else {}
+
+    def lanes_for(self, envs: Envs) -> int:
+        return min(self.lanes, len(envs) * (1 + self.settings.num_people) // WALKERS_PER_THREAD)

@@ -1,0 +1,128 @@
+"""The two kernels that change the state: beginning an episode, and taking a step."""
+
+import math
+
+from numpy.typing import NDArray
+
+from socialnav_env.render.camera import heading
+from socialnav_env.runtime.jit import ZERO, Record, f32, inlined
+from socialnav_env.runtime.launch import Kernel
+from socialnav_env.runtime.random import fold
+from socialnav_env.runtime.vectors import Vec, distance, load, scale, store
+from socialnav_env.scenes.navigation.geodesic import (
+    Chart,
+    Field,
+    field_of,
+    find_route,
+    solve_field,
+)
+from socialnav_env.scenes.navigation.surface import advance
+from socialnav_env.sim.crowd import move_people, place_people, wrap_angle
+from socialnav_env.sim.pool import World, chart_of
+from socialnav_env.sim.scoring import reward_step, score_episode
+from socialnav_env.sim.sensors import sense_people, sense_pose
+from socialnav_env.sim.state import (
+    FORWARD,
+    HUMAN_COLLISION,
+    LEFT,
+    RUNNING,
+    STOP,
+    SUCCESS,
+    TIMEOUT,
+    WRONG_STOP,
+    State,
+)
+
+
+@inlined
+def goal_field(chart: Chart, state: State, env: int) -> Field:
+    if state.rules[0].finds_objects:
+        return field_of(chart, state.robots[env].episode.goal)
+    return Field(state.target_routes[env], state.targets[env])
+
+
+@inlined
+def yaw_after(rules: Record, robot: Record, turns: int) -> float:
+    """The robot's yaw once it has turned left this many more times."""
+    degrees = f32(robot.turns + turns) * rules.turn_angle
+    degrees -= f32(360) * f32(math.floor(degrees / f32(360)))
+    return wrap_angle(robot.episode.yaw + degrees * f32(math.pi / 180))
+
+
+@inlined
+def drive(
+    rules: Record, chart: Chart, polygon: int, position: Vec, yaw: float
+) -> tuple[int, Vec, bool]:
+    """Where a forward move ends, and whether it ends in contact."""
+    move = scale(heading(yaw), rules.forward_step)
+    polygon, position, collided, _ = advance(chart.polygons, chart.patches, polygon, position, move)
+    return polygon, position, collided
+
+
+@inlined
+def _distance_to_goal(chart: Chart, state: State, env: int) -> float:
+    robot = state.robots[env]
+    return find_route(chart, goal_field(chart, state, env), robot.polygon, load(robot.position))[0]
+
+
+@Kernel
+def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
+    """Start the episode, in the slot, that the robot's record already names."""
+    rules, robot = state.rules[0], state.robots[env]
+    episode, slot = robot.episode, world.slots[robot.slot]
+    chart = chart_of(world, slot.robot_chart)
+    robot.key = fold(fold(rules.split_key, rules.crowd_seed), episode.index)
+    robot.steps = robot.turns = robot.voxels_seen = robot.courteous_steps = robot.goal_pixels = 0
+    robot.outcome, robot.collided, robot.path_length, robot.reward = RUNNING, False, ZERO, ZERO
+    terms = robot.reward_terms
+    terms.success = terms.progress = terms.slack = terms.exploration = terms.collision = ZERO
+    robot.polygon, robot.yaw = episode.start.polygon, yaw_after(rules, robot, 0)
+    store(robot.position, load(episode.start.position))
+
+    if not rules.finds_objects:
+        state.targets[env, 0].polygon = episode.target.polygon
+        store(state.targets[env, 0].position, load(episode.target.position))
+        solve_field(chart.polygons, chart.gates, state.search[lane], goal_field(chart, state, env))
+    robot.start_distance = robot.distance_to_goal = _distance_to_goal(chart, state, env)
+    if rules.num_people:
+        place_people(rules, chart_of(world, slot.people_chart), robot, state.people[env])
+    sense_pose(robot)
+    sense_people(rules, robot, state.people[env], state.social_compass[env])
+
+
+@Kernel
+def take_steps(env: int, lane: int, world: World, state: State, actions: NDArray) -> None:
+    rules, robot, people = state.rules[0], state.robots[env], state.people[env]
+    action, slot = actions[env], world.slots[robot.slot]
+    before, distance_before = load(robot.position), robot.distance_to_goal
+    robot.steps += 1
+    robot.collided = False
+
+    if action == STOP:
+        is_in_view = robot.goal_pixels > 0 or not rules.require_in_view
+        has_arrived = robot.distance_to_goal < rules.success_distance
+        robot.outcome = SUCCESS if has_arrived and is_in_view else WRONG_STOP
+    elif action == FORWARD:
+        chart = chart_of(world, slot.robot_chart)
+        robot.polygon, after, robot.collided = drive(rules, chart, robot.polygon, before, robot.yaw)
+        store(robot.position, after)
+        robot.path_length += distance(before, after)
+        robot.distance_to_goal = _distance_to_goal(chart, state, env)
+    else:
+        robot.turns += 1 if action == LEFT else -1
+        robot.yaw = yaw_after(rules, robot, 0)
+
+    if action != STOP:
+        chart, scratch = chart_of(world, slot.people_chart), state.half_planes[lane]
+        closest = move_people(rules, chart, before, load(robot.position), people, scratch)
+        if closest < rules.collision_distance:
+            robot.outcome = HUMAN_COLLISION
+        elif robot.steps >= rules.max_steps:
+            robot.outcome = TIMEOUT
+
+    sense_pose(robot)
+    nearest = sense_people(rules, robot, people, state.social_compass[env])
+    robot.courteous_steps += nearest >= rules.personal_space
+    reward_step(rules, robot, distance_before - robot.distance_to_goal, state.voxels[env])
+    if robot.outcome != RUNNING:
+        score_episode(rules, robot)

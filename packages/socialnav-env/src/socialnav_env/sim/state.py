@@ -1,0 +1,136 @@
+"""Everything that stepping or resetting changes, with the env axis first."""
+
+from dataclasses import fields
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.episodes.dataset import EPISODE
+from socialnav_env.runtime.random import name_key
+from socialnav_env.scenes.navigation.geodesic import ROUTE, SEARCH
+from socialnav_env.scenes.navigation.surface import SPOT
+from socialnav_env.sim.orca import HALF_PLANE
+from socialnav_env.sim.settings import MAX_PEOPLE, Settings
+
+
+class Action(IntEnum):
+    STOP = 0
+    FORWARD = 1
+    LEFT = 2
+    RIGHT = 3
+
+
+# Kernels compare plain integers.
+STOP, FORWARD, LEFT, RIGHT = map(int, Action)
+OUTCOMES = ("", "success", "wrong_stop", "human_collision", "timeout")
+RUNNING, SUCCESS, WRONG_STOP, HUMAN_COLLISION, TIMEOUT = range(len(OUTCOMES))
+REWARD_TERMS = ("success", "progress", "slack", "exploration", "collision")
+METRICS = ("success", "spl", "soft_spl", "dts", "human_collision", "psc", "psc_success")
+MAX_HALF_PLANES = MAX_PEOPLE + 8  # the others, the robot and a polygon's walls
+
+_KERNEL_TYPES: dict[object, str] = {float: "f4", float | None: "f4", int: "i8", bool: "?"}
+_NUMERIC_SETTINGS = [
+    (f.name, _KERNEL_TYPES[f.type]) for f in fields(Settings) if f.type in _KERNEL_TYPES
+]
+# The settings, as kernels read them.
+RULES = np.dtype(
+    [
+        *_NUMERIC_SETTINGS,
+        ("split_key", "u8"),
+        ("finds_objects", "?"),
+    ],
+    align=True,
+)
+ROBOT = np.dtype(
+    [
+        ("episode", EPISODE),
+        ("key", "u8"),  # of this episode's random numbers
+        ("slot", "i8"),  # of its scene in the pool
+        ("polygon", "i8"),
+        ("steps", "i8"),
+        ("turns", "i8"),  # left minus right; counted, so that the yaw never drifts
+        ("voxels_seen", "i8"),
+        ("courteous_steps", "i8"),  # with everyone outside their personal space
+        ("goal_pixels", "i8"),  # in the latest frame
+        ("outcome", "i8"),
+        ("position", "f4", 3),
+        ("yaw", "f4"),
+        ("path_length", "f4"),
+        ("start_distance", "f4"),
+        ("distance_to_goal", "f4"),
+        ("gps", "f4", 2),
+        ("compass", "f4", 1),
+        ("pointgoal_with_gps_compass", "f4", 2),
+        ("sge", "f4", 1),
+        ("risk", "f4", 1),
+        ("reward", "f4"),
+        ("reward_terms", [(name, "f4") for name in REWARD_TERMS]),
+        ("metrics", [(name, "f4") for name in METRICS]),
+        ("collided", "?"),  # with a wall or furniture, in the latest step
+    ],
+    align=True,
+)
+PERSON = np.dtype(
+    [
+        ("key", "u8"),
+        ("polygon", "i8"),
+        ("place", "i8"),  # the field of the people's chart that they follow
+        ("look", "i8"),
+        ("position", "f4", 3),
+        ("velocity", "f4", 3),  # metres a second, level
+        ("chosen_velocity", "f4", 3),
+        ("yaw", "f4"),
+        ("walked", "f4"),  # metres, which sets the phase of the stride
+        ("held_up", "f4"),  # seconds without real progress
+        ("best_distance", "f4"),  # the nearest that they have been to their place
+    ],
+    align=True,
+)
+VOXEL = np.dtype([("cell", "i4", 3), ("steps", "i4")])
+
+
+class State(NamedTuple):
+    rules: NDArray  # (1,) RULES
+    robots: NDArray  # (envs,) ROBOT
+    people: NDArray  # (envs, people) PERSON
+    social_compass: NDArray[np.float32]  # (envs, sectors)
+    voxels: NDArray  # (envs, max_steps) VOXEL
+    half_planes: NDArray  # (lanes, 2, MAX_HALF_PLANES), scratch
+    # PointNav solves a field for each episode, since a dataset can have millions of goals.
+    targets: NDArray  # (envs, 1) SPOT
+    target_routes: NDArray  # (envs, gates) ROUTE
+    search: NDArray  # (lanes, gates) SEARCH, scratch
+
+
+def new_state(settings: Settings, num_envs: int, lanes: int) -> State:
+    rules = np.zeros(1, RULES)
+    for name, _ in _NUMERIC_SETTINGS:
+        rules[name] = getattr(settings, name)
+    rules["split_key"] = name_key(f"people of {settings.split}")
+    rules["finds_objects"] = settings.goal == "object"
+    robots = np.zeros(num_envs, ROBOT)
+    robots["episode"]["scene"] = -1
+    return State(
+        rules,
+        robots,
+        np.zeros((num_envs, settings.num_people), PERSON),
+        np.zeros((num_envs, settings.compass_sectors), np.float32),
+        np.zeros((num_envs, settings.max_steps), VOXEL),
+        np.zeros((lanes, 2, MAX_HALF_PLANES), HALF_PLANE),
+        np.zeros((num_envs, 1), SPOT),
+        np.zeros((num_envs, 1), ROUTE),
+        np.zeros((lanes, 1), SEARCH),
+    )
+
+
+def with_room_for(state: State, gates: int) -> State:
+    """The state, with PointNav's fields wide enough for a navmesh of this many gates."""
+    width = state.target_routes.shape[1]
+    if gates <= width:
+        return state
+    routes = np.zeros((len(state.robots), gates + gates // 4), ROUTE)
+    routes[:, :width] = state.target_routes
+    search = np.zeros((len(state.search), routes.shape[1]), SEARCH)
+    return state._replace(target_routes=routes, search=search)
