@@ -35,6 +35,9 @@ class Placed(NamedTuple):
         """A rectangle of the piece's own frame, in the house's."""
         return rect.turned(self.turn).moved(self.x, self.z)
 
+    def obstacles(self) -> list[Block]:
+        return [Block(self.locate(rect), bottom, top) for rect, bottom, top in self.piece.obstacles]
+
     def point(self, x: float, y: float, z: float) -> tuple[float, float, float]:
         """A point of the piece's own frame, in the house's."""
         cos, sin = TURNS[self.turn]
@@ -42,7 +45,7 @@ class Placed(NamedTuple):
 
 
 class _Standing(NamedTuple):
-    name: str
+    placed: Placed
     footprint: Rect
     extent: Rect
     wall: int | None
@@ -212,7 +215,7 @@ class _Room:
         if placed.piece.mount is Mount.FREE:
             if self._margin(footprint) < PASSAGE_M:
                 return None
-            new = _Standing(placed.name, footprint, extent, None, frozenset())
+            new = _Standing(placed, footprint, extent, None, frozenset())
         else:
             own, floor = footprint.turned(-placed.turn), self.floor.turned(-placed.turn)
             sides = {
@@ -222,16 +225,19 @@ class _Room:
             if floor.z1 - own.z1 < PASSAGE_M or not all(map(_is_tidy, sides.values())):
                 return None
             corners = frozenset(wall for wall, gap in sides.items() if gap <= _TOUCHING_M)
-            new = _Standing(placed.name, footprint, extent, placed.turn, corners)
+            new = _Standing(placed, footprint, extent, placed.turn, corners)
         partner = CATALOGUE[placed.name].faces if new.wall is None else None
         for other in self.standing:
-            gap = footprint.gap(other.footprint)
             same_wall = new.wall is not None and new.wall == other.wall
             if same_wall or new.wall in other.corners or other.wall in new.corners:
-                if not _is_tidy(gap):
+                if not _is_tidy(footprint.gap(other.footprint)):
                     return None
-            elif gap < (_ALCOVE_M if other.name == partner else PASSAGE_M):
-                return None
+            elif extent.gap(other.extent) < PASSAGE_M:
+                gap = min(
+                    a.rect.gap(b.rect) for a in placed.obstacles() for b in other.placed.obstacles()
+                )
+                if gap < (_ALCOVE_M if other.placed.name == partner else PASSAGE_M):
+                    return None
         return new
 
     def _margin(self, rect: Rect) -> float:

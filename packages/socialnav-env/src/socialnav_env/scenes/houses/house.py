@@ -13,7 +13,7 @@ from socialnav_env.scenes.categories import CATEGORY_IDS, GOAL_CATEGORIES
 from socialnav_env.scenes.contents import Room, SceneObject
 from socialnav_env.scenes.houses.furnishing import Placed, furnish
 from socialnav_env.scenes.houses.furniture.piece import Mount
-from socialnav_env.scenes.houses.geometry import CEILING_M, Block
+from socialnav_env.scenes.houses.geometry import CEILING_M
 from socialnav_env.scenes.houses.lighting import light_room
 from socialnav_env.scenes.houses.palette import Palette
 from socialnav_env.scenes.houses.plan import Plan, draw_plan
@@ -80,7 +80,7 @@ def _assemble(plan: Plan, furniture: list[list[Placed]], palette: Palette) -> Ho
         for placed in pieces:
             for category, centre in zip(placed.piece.categories, placed.piece.centres, strict=True):
                 objects.append(SceneObject(len(objects) + 1, category, room, placed.point(*centre)))
-            blocks += [Block(placed.locate(rect), *y) for rect, *y in placed.piece.obstacles]
+            blocks += placed.obstacles()
             if placed.piece.mount is Mount.OUTER_WALL:
                 windows.append(placed.point(0, 1.5, 0.35))
 

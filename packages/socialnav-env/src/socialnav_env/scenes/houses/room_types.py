@@ -49,7 +49,7 @@ ROOM_TYPES = {
         ("bookcase", 0.3), ("basket", 0.3), ("wall_shelf", 0.7), ("radiator", 0.5),
     )),
     "bathroom": RoomType((2.5, 3.0), (3.0, 3.6), ("hallway", "bedroom", "living room"), (
-        ("bathtub", 0.5), ("shower", 0.5), ("toilet", 1), ("basin", 1), ("towel_rail", 0.9),
+        ("bathtub", 0.5), ("basin", 1), ("shower", 0.55), ("toilet", 1), ("towel_rail", 0.9),
         ("small_window", 0.8), ("bath_mat", 0.8), ("bin", 0.4), ("washer", 0.15), ("sconce", 0.4),
         ("wall_shelf", 0.6), ("basket", 0.4), ("radiator", 0.4),
     )),
@@ -59,7 +59,7 @@ ROOM_TYPES = {
         ("noticeboard", 0.8), ("clock", 0.4), ("bin", 0.5),
     )),
     "gym": RoomType((3.1, 3.6), (3.5, 4.4), _HUBS, (
-        ("treadmill", 0.8), ("exercise_bike", 0.7), ("weight_bench", 0.6), ("dumbbell_rack", 0.8),
+        ("treadmill", 0.8), ("weight_bench", 0.7), ("exercise_bike", 0.9), ("dumbbell_rack", 1),
         ("window", 1), ("mirror", 1), ("bench", 0.3), ("towel_rail", 0.3), ("wall_tv", 0.3),
         ("clock", 0.6),
     )),

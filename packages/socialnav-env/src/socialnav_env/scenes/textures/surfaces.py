@@ -68,8 +68,8 @@ def _brick() -> Canvas:
 
 def _marble() -> Canvas:
     u, v = coordinates(256)
-    vein = np.abs(np.sin(np.pi * (2 * u + v) + 2.5 * clouds(256)))
-    return 0.96 - 0.2 * np.exp(-9 * vein) + 0.04 * clouds(256).T
+    vein = np.abs(np.sin(np.pi * (2 * u + v) + 1.8 * clouds(256)))
+    return 0.96 - 0.13 * np.exp(-7 * vein) + 0.04 * clouds(256).T
 
 
 def _weave() -> Canvas:

@@ -65,7 +65,7 @@ def bathtub(style: Style) -> list[Part]:
                 [(0, 0.12), (0.7, 0.13), (0.9, 0.3), (0.94, 0.56), (1, 0.6)], 0.22, at, half, 0.5
             )
             members += legs(inset(x, 0.28), (0.16, 0.62), 0.18, m.BRASS, 0.045, 0.03)
-    return [("bathtub", members + tap(0, 0.55, 0.05, 0.2, style.pick(m.STEEL, m.BRASS)))]
+    return [("bathtub", members + tap(0, 0.54, 0.05, 0.2, style.pick(m.STEEL, m.BRASS)))]
 
 
 def shower(style: Style) -> list[Part]:

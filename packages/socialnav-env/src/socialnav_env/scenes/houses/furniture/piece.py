@@ -75,7 +75,7 @@ class Piece(NamedTuple):
     centres: tuple[Point, ...]
     mount: Mount
     extent: Block  # the space that nothing else may take
-    footprint: Rect  # what passages are measured from
+    footprint: Rect  # what gaps along its wall are measured from
     approach: Rect  # the floor that stays free, to reach it from
     obstacles: tuple[Block, ...]
 

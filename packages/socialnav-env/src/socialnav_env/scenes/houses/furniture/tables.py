@@ -67,8 +67,8 @@ def dining_set(style: Style) -> list[Part]:
 
 def kitchen_table(style: Style) -> list[Part]:
     """With one end against the wall."""
-    length = style.size(0.7, 1.25)
-    parts = _laid(style, length, 0.72, 1 + (length > 1.1))
+    length = style.size(0.7, 0.95)
+    parts = _laid(style, length, 0.72, per_side=1)
     return [(name, posed(members, 0, length / 2 + 0.02, math.pi / 2)) for name, members in parts]
 
 
@@ -87,13 +87,14 @@ def side_table(style: Style) -> list[Part]:
 
 def desk(style: Style) -> list[Part]:
     width = style.size(1.05, 1.55)
-    keyboard = sheet(about(0.38), _TABLE_M + 0.01, (0.36, 0.49), Material(texture="keys"))
+    keyboard = sheet(about(0.38), _TABLE_M + 0.01, (0.46, 0.59), Material(texture="keys"))
     chair = style.pick(office_chair, office_chair, dining_chair)(style)
     parts = [
         ("table", posed(_table(style, width, 0.6, _TABLE_M), 0, 0.32)),
-        ("chair", posed(chair, 0, 0.66, math.pi + style.between(-0.25, 0.25))),
+        ("chair", posed(chair, 0.15, 0.57, math.pi + style.between(-0.15, 0.15))),
         table_lamp(style, (width / 2 - 0.16, _TABLE_M, 0.2)),
     ]
     if style.form(3):
-        parts += [screen(style, 0.52, _TABLE_M, 0.24), ("objects", [keyboard])]
+        category, monitor = screen(style, 0.52, _TABLE_M, 0.33)
+        parts += [(category, posed(monitor, -0.15, 0)), ("objects", [keyboard])]
     return parts
