@@ -47,7 +47,6 @@ class EnvBatch:
         if rng is not None:
             self.simulator.schedule.restart(rng)
         self.begin(envs, episodes)
-        self.has_begun = True
 
     def _look_up(self, chosen: Any, envs: Envs) -> NDArray:
         indices, count = np.asarray(chosen), len(self.simulator.dataset)
@@ -67,6 +66,7 @@ class EnvBatch:
 
     def begin(self, envs: Envs, episodes: NDArray | None = None) -> None:
         self.simulator.begin(envs, episodes)
+        self.has_begun = True
         if self._viewer:
             self._viewer.record(envs)
 

@@ -29,7 +29,7 @@ HOUSE_SEEDS = {"train": range(10_000), "val": range(10_000, 10_100), "test": ran
 EPISODES_PER_HOUSE = {"train": 10_000, "val": 10, "test": 10}
 EPISODES_PER_FILE = {"train": 10_000, "val": 100, "test": 100}
 GOALS_PER_HOUSE = 10
-MIN_START_DISTANCE_M = f32(2)
+MIN_START_DISTANCE_M = f32(1)  # as in Habitat's datasets
 START_TRIES = 256
 
 

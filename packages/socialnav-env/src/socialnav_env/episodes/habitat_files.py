@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
+from socialnav_env.runtime.progress import progress_bar
 
 # `scene` and `category` index a file's own lists of names. PointNav's category is -1.
 ROW = np.dtype(
@@ -53,20 +54,13 @@ def read_split(episodes: Path, split: str) -> list[EpisodeFile]:
     pattern = first.content_pattern.removeprefix("{data_path}/").replace("{scene}", "*")
     # macOS leaves `._name` files in archives and on shared drives.
     contents = sorted(f for f in top.parent.glob(pattern) if f != top and f.name[0] != ".")
-    if len(contents) > 1:
-        from rich.console import Console
-        from rich.progress import track
-
-        console = Console(stderr=True)
-        shown = track(
-            contents,
-            "Reading episodes",
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
-        return [first, *map(read_episode_file, shown)]
-    return [first, *map(read_episode_file, contents)]
+    files = [first]
+    with progress_bar(transient=True) as bar:
+        task = bar.add_task("Reading episodes", total=len(contents), note="")
+        for path in contents:
+            files.append(read_episode_file(path))
+            bar.advance(task)
+    return files
 
 
 def read_episode_file(path: Path) -> EpisodeFile:

@@ -14,8 +14,8 @@ from socialnav_env.scenes.navigation.places import PLACES
 from socialnav_env.scenes.navigation.surface import (
     NOWHERE,
     advance,
-    clearance,
     inward_normal,
+    nearest_on_edge,
     random_point,
     snap,
 )
@@ -23,7 +23,10 @@ from socialnav_env.sim.orca import avoid, choose_velocity, planar
 
 START_TRIES = 64
 ARRIVED_M = f32(0.4)
+WALL_MARGIN_M = f32(0.002)  # a walk exactly along a wall could not tell its inside from its outside
 PATIENCE_S = f32(2)  # about how long someone is held up before going elsewhere
+SQUEEZE_AFTER_S = f32(0.5)
+TIGHTEST_SQUEEZE = f32(0.5)
 WOBBLE_RAD = f32(0.08)  # breaks the symmetry of two people who meet head on
 TURN_RATE = f32(5)  # radians a second, of the body as drawn
 PI = f32(math.pi)
@@ -82,6 +85,7 @@ def place_people(rules: Record, chart: Chart, robot: Record, people_out: NDArray
                 break
         person.look = below(robot.key, -2, 2**16) + number  # no two alike while looks last
         person.walked, person.place = uniform(_draw(person), 0), below(_draw(person), 0, PLACES)
+        person.jammed = ZERO
         _head_elsewhere(person)
         person.yaw = _wished_yaw(rules, chart, person)
         store(person.velocity, scale(heading(person.yaw), rules.people_speed))
@@ -108,6 +112,13 @@ def _wished_yaw(rules: Record, chart: Chart, person: Record) -> float:
 
 
 @inlined
+def _squeeze(a: Record, b: Record) -> float:
+    """The share of their radii that two people keep. In a jam they turn their shoulders."""
+    overdue = max(a.jammed, b.jammed) - SQUEEZE_AFTER_S
+    return min(max(ONE - overdue, TIGHTEST_SQUEEZE), ONE)
+
+
+@inlined
 def _flat(vector: Vec) -> complex:
     return planar(vector[0], vector[2])
 
@@ -127,15 +138,18 @@ def _steer(
     polygon, count = chart.polygons[person.polygon], 0
     for edge in range(polygon.count):
         if polygon.neighbours[edge] == WALL:
-            planes[count].normal = _flat(inward_normal(polygon, edge))
-            planes[count].offset = -max(clearance(polygon, edge, position), ZERO) / step
+            nearest = nearest_on_edge(polygon, edge, position)
+            gap, away = ground_distance(position, nearest), inward_normal(polygon, edge)
+            if gap > HALF * WALL_MARGIN_M:
+                away = scale(sub(position, nearest), ONE / gap)
+            planes[count].normal, planes[count].offset = _flat(away), (WALL_MARGIN_M - gap) / step
             count += 1
     walls = count
 
     for other in range(len(people) + rules.people_yield):
         if other < len(people):
             where, its_velocity = load(people[other].position), load(people[other].velocity)
-            radii, share = f32(2) * rules.orca_radius, HALF
+            radii, share = f32(2) * rules.orca_radius * _squeeze(person, people[other]), HALF
         else:  # the robot does not reciprocate
             where, its_velocity = robot, scale(robot_move, ONE / step)
             radii, share = rules.orca_radius + rules.robot_radius, ONE
@@ -162,12 +176,15 @@ def _walk(rules: Record, chart: Chart, person: Record) -> None:
         if not blocked:
             break
         move = sub(wanted, position)
-        move = add(move, scale(normal, f32(1e-3) - dot(move, normal)))
+        move = add(move, scale(normal, WALL_MARGIN_M - dot(move, normal)))
     x, _, z = sub(position, start)
     store(person.position, position)
     store(person.velocity, scale((x, ZERO, z), ONE / rules.step_duration))
-    person.walked += ground_distance(position, start)
-    if ground_distance(position, start) > f32(0.1) * rules.step_duration:
+    stride = ground_distance(position, start)
+    is_slow = stride < f32(0.3) * rules.people_speed * rules.step_duration
+    jammed = person.jammed + (rules.step_duration if is_slow else -HALF * rules.step_duration)
+    person.walked, person.jammed = person.walked + stride, min(max(jammed, ZERO), PATIENCE_S)
+    if stride > f32(0.1) * rules.step_duration:
         turn, limit = wrap_angle(math.atan2(-x, -z) - person.yaw), TURN_RATE * rules.step_duration
         person.yaw = wrap_angle(person.yaw + min(max(turn, -limit), limit))
 

@@ -84,6 +84,7 @@ PERSON = np.dtype(
         ("yaw", "f4"),
         ("walked", "f4"),  # metres, which sets the phase of the stride
         ("held_up", "f4"),  # seconds without real progress
+        ("jammed", "f4"),  # seconds spent almost still, which walking wears off
         ("best_distance", "f4"),  # the nearest that they have been to their place
     ],
     align=True,

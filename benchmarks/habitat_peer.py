@@ -1,0 +1,66 @@
+"""Times one habitat-sim process on maple. `speed.py` runs it with habitat-sim's own Python.
+
+Usage: habitat_peer.py SIDE SECONDS. Prints "ready", waits for a line, then prints steps a second.
+"""
+
+import gzip
+import json
+import sys
+import time
+
+import habitat_sim
+import numpy as np
+from workload import MAPLE, random_actions
+
+MOVES = {1: ("move_forward", 0.25), 2: ("turn_left", 30.0), 3: ("turn_right", 30.0)}
+
+
+def make_simulator(side: int) -> habitat_sim.Simulator:
+    scenes = MAPLE / "scenes" / "mp3d"
+    backend = habitat_sim.SimulatorConfiguration()
+    backend.scene_id = str(scenes / "maple" / "maple.glb")
+    backend.scene_dataset_config_file = str(scenes / "mp3d.scene_dataset_config.json")
+    backend.gpu_device_id, backend.enable_physics, backend.allow_sliding = -1, False, False
+    robot = habitat_sim.AgentConfiguration(height=0.88, radius=0.18, sensor_specifications=[])
+    for kind in ("COLOR", "DEPTH", "SEMANTIC"):
+        camera = habitat_sim.CameraSensorSpec()
+        camera.uuid, camera.sensor_type = kind, getattr(habitat_sim.SensorType, kind)
+        camera.resolution, camera.position, camera.hfov = [side, side], [0, 0.88, 0], 79
+        robot.sensor_specifications.append(camera)
+    robot.action_space = {
+        action: habitat_sim.ActionSpec(name, habitat_sim.ActuationSpec(amount))
+        for action, (name, amount) in MOVES.items()
+    }
+    simulator = habitat_sim.Simulator(habitat_sim.Configuration(backend, [robot]))
+    simulator.pathfinder.load_nav_mesh(str(scenes / "maple" / "maple.objectnav.navmesh"))
+    return simulator
+
+
+def main(side: int, seconds: float) -> None:
+    simulator, rng = make_simulator(side), np.random.default_rng()
+    with gzip.open(MAPLE / "episodes" / "val" / "content" / "maple.json.gz") as file:
+        episodes = json.load(file)["episodes"]
+
+    def step(action: int) -> None:
+        if action in MOVES:
+            simulator.step(action)
+            return
+        episode = episodes[rng.integers(len(episodes))]
+        pose = habitat_sim.AgentState(episode["start_position"], episode["start_rotation"])
+        simulator.get_agent(0).set_state(pose)
+        simulator.get_sensor_observations()
+
+    for action in [0, *random_actions(rng, (50,)).tolist()]:
+        step(action)
+    print("ready", flush=True)
+    sys.stdin.readline()
+    steps, start = 0, time.perf_counter()
+    while time.perf_counter() - start < seconds:
+        for action in random_actions(rng, (20,)).tolist():
+            step(action)
+            steps += 1
+    print(steps / (time.perf_counter() - start))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), float(sys.argv[2]))

@@ -1,0 +1,7 @@
+"""The `socialnav` command. Other packages add subcommands through an entry point."""
+
+from socialnav_env.cli.flags import EnvFlags, given_arguments
+from socialnav_env.cli.main import main
+from socialnav_env.runtime.progress import progress_bar
+
+__all__ = ["EnvFlags", "given_arguments", "main", "progress_bar"]

@@ -1,0 +1,73 @@
+"""Following the shortest path with the robot's own coarse actions.
+
+The oracle looks for the fewest forward moves that get nearer the goal than it has ever been.
+That is nearly always one move. Where none helps, as in a tight corner, the rule allows a move
+away from the goal and still cannot loop.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.runtime.jit import FAR, Record, f32, i64, portable
+from socialnav_env.runtime.launch import Kernel
+from socialnav_env.runtime.vectors import load
+from socialnav_env.scenes.navigation.geodesic import Chart, Field, find_route
+from socialnav_env.sim.pool import World, chart_of
+from socialnav_env.sim.stages import drive, goal_field, yaw_after
+from socialnav_env.sim.state import FORWARD, LEFT, RIGHT, STOP, State
+
+MEMORY = np.dtype([("action", "i8"), ("turns_on_goal", "i8"), ("record", "f4")], align=True)
+MAX_PLANS = 25_000  # of one length: four moves, with twelve headings
+# In forward steps:
+TURN_COST = f32(0.12)
+LEAST_PROGRESS = f32(0.04)
+
+
+@portable
+def _first_turns(
+    rules: Record, chart: Chart, field: Field, robot: Record, headings: int, record: float
+) -> int:
+    """The left turns that begin the best plan to beat `record`; `headings` if there is none."""
+    moves, plans = 1, headings
+    while plans <= MAX_PLANS:
+        best_cost, best_turns = FAR, headings
+        for plan in range(plans):
+            polygon, position = robot.polygon, load(robot.position)
+            digits, first, turns, turns_made = plan, 0, i64(0), 0
+            for move in range(moves):
+                turn = digits % headings - (headings - 1) // 2
+                first = first if move else turn
+                digits, turns, turns_made = digits // headings, turns + turn, turns_made + abs(turn)
+                yaw = yaw_after(rules, robot, turns)
+                polygon, position, _ = drive(rules, chart, polygon, position, yaw)
+            left = find_route(chart, field, polygon, position)[0]
+            if left < rules.success_distance:
+                left = -rules.forward_step
+            cost = left + TURN_COST * rules.forward_step * f32(turns_made)
+            if left < record - LEAST_PROGRESS * rules.forward_step and cost < best_cost:
+                best_cost, best_turns = cost, first
+        if best_cost < FAR:
+            return best_turns
+        moves, plans = moves + 1, plans * headings
+    return headings
+
+
+@Kernel
+def choose_oracle_actions(env: int, _: int, world: World, state: State, memories: NDArray) -> None:
+    rules, robot, memory = state.rules[0], state.robots[env], memories[env]
+    headings = max(int(f32(360) / rules.turn_angle + f32(0.5)), 2)
+    if robot.steps == 0:
+        memory.record, memory.turns_on_goal = FAR, 0
+    memory.record = min(memory.record, robot.distance_to_goal)
+    if robot.distance_to_goal < rules.success_distance:
+        must_look = rules.require_in_view and robot.goal_pixels == 0
+        memory.action = LEFT if must_look and memory.turns_on_goal < headings else STOP
+        memory.turns_on_goal += 1
+        return
+    chart = chart_of(world, world.slots[robot.slot].robot_chart)
+    field = goal_field(chart, state, env)
+    turns = _first_turns(rules, chart, field, robot, headings, memory.record)
+    if turns == headings:
+        memory.action = STOP
+    else:
+        memory.action = FORWARD if turns == 0 else LEFT if turns > 0 else RIGHT
