@@ -25,7 +25,7 @@ def make_simulator(side: int) -> habitat_sim.Simulator:
     for kind in ("COLOR", "DEPTH", "SEMANTIC"):
         camera = habitat_sim.CameraSensorSpec()
         camera.uuid, camera.sensor_type = kind, getattr(habitat_sim.SensorType, kind)
-        camera.resolution, camera.position, camera.hfov = [side, side], [0, 0.88, 0], 79
+        camera.resolution, camera.position, camera.hfov = [side, side], [0.0, 0.88, 0.0], 79
         robot.sensor_specifications.append(camera)
     robot.action_space = {
         action: habitat_sim.ActionSpec(name, habitat_sim.ActuationSpec(amount))

@@ -67,8 +67,7 @@ def rate(work: Callable[[], int], seconds: float) -> float:
 def time_habitat(python: Path, processes: int, side: int, seconds: float) -> float:
     command = [python, Path(__file__).with_name("habitat_peer.py"), str(side), str(seconds)]
     quiet = os.environ | {"MAGNUM_LOG": "quiet", "HABITAT_SIM_LOG": "quiet"}
-    if processes > 1:
-        quiet["LP_NUM_THREADS"] = "0"  # with every core busy, Mesa is faster without its threads
+    quiet["LP_NUM_THREADS"] = "0"  # Mesa is no faster with threads of its own
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     peers = [subprocess.Popen(command, env=quiet, **pipes) for _ in range(processes)]
     if not all(peer.stdout.readline() == "ready\n" for peer in peers):
@@ -100,7 +99,9 @@ def main(habitat_python: Path | None = None, seconds: float = 4, repeats: int = 
             timings: dict[str, list[float]] = {}
             for _ in range(repeats):
                 for scenes in SCENES:
-                    timings.setdefault(scenes, []).append(time_ours(scenes, num_envs, side, seconds))
+                    timings.setdefault(scenes, []).append(
+                        time_ours(scenes, num_envs, side, seconds)
+                    )
                 if habitat_python:
                     processes = min(num_envs, available_cores())
                     speed = time_habitat(habitat_python, processes, side, seconds)

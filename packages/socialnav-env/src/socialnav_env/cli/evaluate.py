@@ -77,7 +77,9 @@ def _find_agent(name: str, deterministic: bool) -> Agent:
     if name in BASELINES:
         return BASELINES[name]()
     if not Path(name).is_dir():
-        raise ValueError(f"agent {name!r} is not accepted; give {', '.join(BASELINES)} or a run folder")
+        raise ValueError(
+            f"agent {name!r} is not accepted; give {', '.join(BASELINES)} or a run folder"
+        )
     for loader in entry_points(group=AGENTS_GROUP, name="run"):
         return loader.load()(Path(name), deterministic)
     raise ValueError(f"evaluating the run in {name} needs the socialnav-agents package")

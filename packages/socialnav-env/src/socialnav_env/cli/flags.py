@@ -7,7 +7,12 @@ import tyro
 
 from socialnav_env.sim.settings import Settings
 
-_SHAPES = {"resolution": "SIDE|HEIGHT WIDTH", "sensors": "[NAME ...]", "scenes": "PATH", "episodes": "PATH"}
+_SHAPES = {
+    "resolution": "SIDE|HEIGHT WIDTH",
+    "sensors": "[NAME ...]",
+    "scenes": "PATH",
+    "episodes": "PATH",
+}
 
 
 def _flag(setting: Field) -> tuple[str, Any, Any]:
@@ -21,7 +26,11 @@ def _flag(setting: Field) -> tuple[str, Any, Any]:
         help=setting.metadata["meaning"],
         help_behavior_hint=f"(usually {setting.default})" if is_fixed else "",
     )
-    return setting.name, Annotated[kind | None, options, tyro.conf.DisallowNone], field(default=None)
+    return (
+        setting.name,
+        Annotated[kind | None, options, tyro.conf.DisallowNone],
+        field(default=None),
+    )
 
 
 if TYPE_CHECKING:

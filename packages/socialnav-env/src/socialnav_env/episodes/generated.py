@@ -73,10 +73,15 @@ class GeneratedDataset(Dataset):
             loaded = load_scene(self._files[scene], self._needs)
         model = bake_model(loaded.mesh) if loaded.mesh and self._needs.mesh else None
         view_points = []
-        if model and self.goal_names:
+        if loaded.mesh and model and self.goal_names:
             wanted = [c if goal in goals else -1 for goal, c in enumerate(self.goal_categories)]
             view_points = find_view_points(
-                model, loaded.navmesh, wanted, self._needs.robot_height, self._view_point_distance
+                loaded.mesh,
+                model,
+                loaded.navmesh,
+                wanted,
+                self._needs.robot_height,
+                self._view_point_distance,
             )
         return Site(scene, loaded, model, make_chart(loaded.navmesh, view_points))
 

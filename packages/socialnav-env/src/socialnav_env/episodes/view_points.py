@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.render.bvh import MAX_DEPTH
+from socialnav_env.render.bvh import MAX_PENDING
 from socialnav_env.render.models import Model
 from socialnav_env.render.rays import is_hidden
 from socialnav_env.runtime.jit import ZERO, Record, compiled, f32, i64, inlined
 from socialnav_env.runtime.vectors import Vec, dot, load, store, sub
+from socialnav_env.scenes.mesh import Mesh
 from socialnav_env.scenes.navigation.navmesh import Navmesh
 from socialnav_env.scenes.navigation.surface import NOWHERE, SPOT, clearance, on_surface
 
@@ -32,13 +33,18 @@ TARGET = np.dtype(
 
 
 def find_view_points(
-    model: Model, navmesh: Navmesh, categories: Sequence[int], eye_height: float, reach: float
+    mesh: Mesh,
+    model: Model,
+    navmesh: Navmesh,
+    categories: Sequence[int],
+    eye_height: float,
+    reach: float,
 ) -> list[NDArray]:
     """For each category, the SPOTs within `reach` of one of its objects that see that object."""
     spots = _grid(navmesh)
     sees = np.zeros((len(categories), len(spots)), bool)
-    targets, stack = _sample_objects(model, categories), np.empty(MAX_DEPTH + 1, np.int32)
-    _look(*model[:3], targets, spots, f32(eye_height), f32(reach), stack, sees)
+    targets, stack = _sample_objects(mesh, categories), np.empty(MAX_PENDING, np.int32)
+    _look(model.nodes, model.packets, targets, spots, f32(eye_height), f32(reach), stack, sees)
     return [spots.take(np.flatnonzero(row)) for row in sees]
 
 
@@ -68,18 +74,18 @@ def _fill_grid(
     return count
 
 
-def _sample_objects(model: Model, categories: Sequence[int]) -> NDArray:
+def _sample_objects(mesh: Mesh, categories: Sequence[int]) -> NDArray:
     """A TARGET for each object of the categories, with points spread evenly over its area."""
     goal_of = np.full(256, NOWHERE)
     goal_of[[c for c in categories if c >= 0]] = np.flatnonzero(np.array(categories) >= 0)
-    members = np.flatnonzero(goal_of[model.labels["category"]] != NOWHERE)
-    members = members[np.argsort(model.labels["instance"][members], kind="stable")]
-    instances, starts = np.unique(model.labels["instance"][members], return_index=True)
+    members = np.flatnonzero(goal_of[mesh.categories] != NOWHERE)
+    members = members[np.argsort(mesh.instances[members], kind="stable")]
+    instances, starts = np.unique(mesh.instances[members], return_index=True)
     targets = np.zeros(len(instances), TARGET)
     if not len(targets):
         return targets
 
-    a, b, c = model.triangles.view(np.float32).reshape(-1, 3, 3)[members].transpose(1, 0, 2)
+    a, b, c = mesh.corners.take(members, axis=0).transpose(1, 0, 2)
     normals = np.cross(b - a, c - a)
     areas = np.concatenate([[0], np.cumsum(np.linalg.norm(normals, axis=1) + 1e-9, dtype=float)])
     bounds = areas[[*starts, len(members)]]
@@ -91,7 +97,7 @@ def _sample_objects(model: Model, categories: Sequence[int]) -> NDArray:
     targets["points"], targets["normals"] = points.transpose(0, 2, 1), normals[picks]
     targets["low"], targets["high"] = points.min(axis=1), points.max(axis=1)
     targets["instance"] = instances
-    targets["goal"] = goal_of[model.labels["category"][members[starts]]]
+    targets["goal"] = goal_of[mesh.categories[members[starts]]]
     return targets
 
 
@@ -110,8 +116,7 @@ def _is_near(target: Record, eye: Vec, reach: float) -> bool:
 @compiled
 def _look(
     nodes: NDArray,
-    triangles: NDArray,
-    labels: NDArray,
+    packets: NDArray,
     targets: NDArray,
     spots: NDArray,
     eye_height: float,
@@ -132,7 +137,7 @@ def _look(
                 point = target.points[0, sample], target.points[1, sample], target.points[2, sample]
                 if dot(load(target.normals[sample]), sub(eye, point)) <= ZERO:
                     continue
-                if not is_hidden(nodes, triangles, labels, eye, point, instance, stack):
+                if not is_hidden(nodes, packets, eye, point, instance, stack):
                     sees[index], first = True, sample
                 rays += 1
                 if sees[index] or rays == RAYS:

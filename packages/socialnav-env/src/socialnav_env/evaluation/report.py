@@ -81,7 +81,10 @@ def write_report(
         about=metrics["evaluation"],
         rows=metric_rows(metrics),
         outcomes=OUTCOMES[1:],
-        breakdown=[("all", sum(by_goal.values(), Counter())), *ranked[: len(ranked) * (len(ranked) > 1)]],
+        breakdown=[
+            ("all", sum(by_goal.values(), Counter())),
+            *ranked[: len(ranked) * (len(ranked) > 1)],
+        ],
         replays=replays,
         video=base64.b64encode((folder / VIDEO_FILE).read_bytes()).decode() if replays else "",
     )

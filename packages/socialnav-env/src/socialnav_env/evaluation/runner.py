@@ -124,7 +124,10 @@ class _Runner:
                 **row_of(endings, env),
                 "steps": int(robot["steps"]),
                 "reward": float(self._returns[env]),
-                **{k: float(robot[k]) for k in ("start_distance", "path_length", "distance_to_goal")},
+                **{
+                    k: float(robot[k])
+                    for k in ("start_distance", "path_length", "distance_to_goal")
+                },
                 "actions": "".join(map(str, self._actions[env, : robot["steps"]])),
             }
             self._result.episodes.append(episode)

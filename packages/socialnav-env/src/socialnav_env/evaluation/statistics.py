@@ -14,7 +14,9 @@ ENOUGH_SCENES = 10
 
 def resampled_unit(episodes: Sequence[dict[str, Any]]) -> str:
     """Episodes in one scene are alike, so scenes are resampled where there are enough."""
-    return "scene" if len({episode["scene"] for episode in episodes}) >= ENOUGH_SCENES else "episode"
+    return (
+        "scene" if len({episode["scene"] for episode in episodes}) >= ENOUGH_SCENES else "episode"
+    )
 
 
 def summarise(episodes: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:

@@ -17,7 +17,9 @@ PAUSE_FRAMES = 8  # on each outcome
 
 def choose_replays(episodes: Sequence[dict[str, Any]], count: int) -> list[dict[str, Any]]:
     """An episode of middling length for each outcome, successes first, and then more alike."""
-    outcomes = sorted({episode["outcome"] for episode in episodes}, key=lambda o: (o != "success", o))
+    outcomes = sorted(
+        {episode["outcome"] for episode in episodes}, key=lambda o: (o != "success", o)
+    )
     ranked = []
     for place, outcome in enumerate(outcomes):
         alike = [episode for episode in episodes if episode["outcome"] == outcome]

@@ -3,37 +3,42 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.runtime.jit import FAR, HALF, ZERO, Record, compiled, f32, inlined
-from socialnav_env.runtime.vectors import Vec, add, load, scale, store, sub
+from socialnav_env.runtime.jit import FAR, HALF, ONE, Record, compiled, f32, inlined
+from socialnav_env.runtime.vectors import Vec, add, load, store, sub
 
+# A node's children, and a leaf's triangles. Loops this long are the shortest that get vectorised.
+BRANCHES = 16
 NODE = np.dtype(
     [
-        ("centre", "f4", 3),
-        ("extent", "f4", 3),  # half the box's size
-        ("first", "i4"),  # a leaf's first triangle, or the first of two adjacent children
-        ("count", "i4"),  # a leaf's triangles; 0 for a parent
+        ("centres", "f4", (3, BRANCHES)),
+        ("extents", "f4", (3, BRANCHES)),  # half of each box's size; negative for an unused one
+        ("children", "i4", BRANCHES),  # a node's index, or a leaf's with its bits inverted
     ]
 )
-MAX_DEPTH = 64
-LEAF_TRIANGLES = 12
 BINS = 8
-_HALVING_DEPTH = MAX_DEPTH - 26  # halving from here on fits any mesh within MAX_DEPTH
+_MAX_DEPTH = 64  # of the binary tree
+_HALVING_DEPTH = _MAX_DEPTH - 26  # halving from here on fits any mesh within _MAX_DEPTH
+MAX_PENDING = _MAX_DEPTH * BRANCHES  # children that a walk may have yet to visit
 
 Box = tuple[Vec, Vec]  # lowest and highest corner
 _EMPTY = ((FAR, FAR, FAR), (-FAR, -FAR, -FAR))
 _BOX = np.dtype([("low", "f4", 3), ("high", "f4", 3), ("count", "i4"), ("cost", "f4")])
+# A node of the binary tree that is built first. `left` is 0 in a leaf; the right child follows it.
+_FORK = np.dtype(
+    [("low", "f4", 3), ("high", "f4", 3), *((n, "i4") for n in ("first", "count", "left", "depth"))]
+)
 
 
 def build_bvh(corners: NDArray[np.float32]) -> tuple[NDArray, NDArray[np.int32]]:
-    """The nodes, root first, and the order in which the leaves list the triangles."""
+    """The nodes, root first, and each leaf's triangles, (leaves, BRANCHES), padded with -1."""
     a, b, c = corners.transpose(1, 0, 2)
     boxes = np.empty(len(corners), _BOX)
     boxes["low"] = np.minimum(np.minimum(a, b), c)
     boxes["high"] = np.maximum(np.maximum(a, b), c)
-    order = np.arange(len(corners), dtype=np.int32)
-    nodes = np.zeros(2 * len(corners), NODE)
-    count = _grow(boxes, np.empty(BINS, _BOX), np.zeros(len(nodes), np.uint8), order, nodes)
-    return nodes[:count].copy(), order
+    order, forks = np.arange(len(corners), dtype=np.int32), np.zeros(2 * len(corners), _FORK)
+    leaf_count = (_grow(boxes, np.empty(BINS, _BOX), order, forks) + 1) // 2
+    nodes, leaves = np.zeros(leaf_count, NODE), np.full((leaf_count, BRANCHES), -1, np.int32)
+    return nodes[: _widen(forks, order, nodes, leaves)].copy(), leaves
 
 
 @inlined
@@ -52,6 +57,12 @@ def _box(record: Record) -> Box:
 def _surface(box: Box) -> float:
     x, y, z = sub(box[1], box[0])
     return x * y + y * z + z * x
+
+
+@inlined
+def _cost(box: Box, triangles: int) -> float:
+    """The surface area heuristic. A leaf costs the same however few triangles it holds."""
+    return _surface(box) * f32((triangles + BRANCHES - 1) // BRANCHES)
 
 
 @inlined
@@ -79,12 +90,12 @@ def _partition(boxes: NDArray, centres: Box, bins: NDArray, order_out: NDArray) 
     box, count = _EMPTY, 0
     for bin_ in bins:
         box, count = _union(box, _box(bin_)), count + bin_.count
-        bin_.cost = _surface(box) * f32(count)
+        bin_.cost = _cost(box, count)
     box, count, best_cost, best_bin = _EMPTY, 0, FAR, 0
     for index in range(BINS - 1, 0, -1):
         box, count = _union(box, _box(bins[index])), count + bins[index].count
-        if count and bins[index - 1].cost + _surface(box) * f32(count) < best_cost:
-            best_cost, best_bin = bins[index - 1].cost + _surface(box) * f32(count), index
+        if count and bins[index - 1].cost + _cost(box, count) < best_cost:
+            best_cost, best_bin = bins[index - 1].cost + _cost(box, count), index
 
     size = 0
     for index in range(len(order_out)):
@@ -95,32 +106,69 @@ def _partition(boxes: NDArray, centres: Box, bins: NDArray, order_out: NDArray) 
 
 
 @compiled
-def _grow(
-    boxes: NDArray, bins: NDArray, depths: NDArray, order_out: NDArray, nodes_out: NDArray
-) -> int:
-    nodes_out[0].count = len(boxes)
+def _grow(boxes: NDArray, bins: NDArray, order_out: NDArray, forks_out: NDArray) -> int:
+    forks_out[0].count = len(boxes)
     index, total = 0, 1
     while index < total:
-        node = nodes_out[index]
-        members = order_out[node.first : node.first + node.count]
+        fork = forks_out[index]
+        members = order_out[fork.first : fork.first + fork.count]
         bounds = centres = _EMPTY
         for triangle in members:
             box = _box(boxes[triangle])
             doubled_centre = add(box[0], box[1])
             bounds, centres = _union(bounds, box), _union(centres, (doubled_centre, doubled_centre))
-        store(node.centre, scale(add(bounds[0], bounds[1]), HALF))
-        store(node.extent, scale(sub(bounds[1], bounds[0]), HALF))
-        if node.count > LEAF_TRIANGLES:
-            size = 0
-            if depths[index] < _HALVING_DEPTH and _surface(bounds) > ZERO:
-                size = _partition(boxes, centres, bins, members)
-            if size == 0 or size == node.count:
-                size = node.count // 2
-            left, right = nodes_out[total], nodes_out[total + 1]
-            left.first, left.count = node.first, size
-            right.first, right.count = node.first + size, node.count - size
-            depths[total] = depths[total + 1] = depths[index] + 1
-            node.first, node.count = total, 0
-            total += 2
+        store(fork.low, bounds[0])
+        store(fork.high, bounds[1])
+        if fork.count > BRANCHES:
+            size = _partition(boxes, centres, bins, members) if fork.depth < _HALVING_DEPTH else 0
+            if size == 0 or size == fork.count:
+                size = fork.count // 2
+            left, right = forks_out[total], forks_out[total + 1]
+            left.first, left.count = fork.first, size
+            right.first, right.count = fork.first + size, fork.count - size
+            left.depth = right.depth = fork.depth + 1
+            fork.left, total = total, total + 2
         index += 1
     return total
+
+
+@compiled
+def _widen(forks: NDArray, order: NDArray, nodes_out: NDArray, leaves_out: NDArray) -> int:
+    """Gather forks into wide nodes. A node still to be filled has its fork as its first child."""
+    index, node_count, leaf_count = 0, 1, 0
+    while index < node_count:
+        node, count = nodes_out[index], 1
+        while count < BRANCHES:
+            largest, largest_surface = -1, -FAR
+            for branch in range(count):
+                fork = forks[node.children[branch]]
+                if fork.left and _surface(_box(fork)) > largest_surface:
+                    largest, largest_surface = branch, _surface(_box(fork))
+            if largest < 0:
+                break
+            left = forks[node.children[largest]].left
+            node.children[largest], node.children[count], count = left, left + 1, count + 1
+
+        for branch in range(BRANCHES):
+            fork = forks[node.children[branch]]
+            for axis in range(3):
+                node.centres[axis, branch] = HALF * (fork.high[axis] + fork.low[axis])
+                extent = HALF * (fork.high[axis] - fork.low[axis])
+                node.extents[axis, branch] = extent if branch < count else -ONE
+            if branch < count and fork.left:
+                nodes_out[node_count].children[0] = node.children[branch]
+                node.children[branch], node_count = node_count, node_count + 1
+            elif branch < count:
+                for place in range(fork.count):
+                    leaves_out[leaf_count, place] = order[fork.first + place]
+                node.children[branch], leaf_count = ~leaf_count, leaf_count + 1
+        index += 1
+    return node_count
+
+
+@inlined
+def box_of(node: Record, branch: int) -> tuple[Vec, Vec]:
+    """A child's centre and extent."""
+    centres, extents = node.centres, node.extents
+    centre = centres[0, branch], centres[1, branch], centres[2, branch]
+    return centre, (extents[0, branch], extents[1, branch], extents[2, branch])

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, inlined, portable
 from socialnav_env.runtime.vectors import Vec, add, dot, load, scale, store, sub
 
+Projection = tuple[Vec, Vec, Vec, Vec]  # a VIEW's eye, x, y and w, held in registers
+
 
 class Camera(NamedTuple):
     position: Vec
@@ -46,10 +48,15 @@ def aim(camera: Camera, model: Record, position: Vec, yaw: float, view_out: Reco
     store(view_out.x, add(scale(right, camera.focal), scale(forward, centre_x)))
     store(view_out.y, add(scale(down, camera.focal), scale(forward, centre_y)))
     store(view_out.w, forward)
-    view_out.nodes, view_out.triangles, view_out.mips = model.nodes, model.triangles, model.mips
+    view_out.nodes, view_out.packets, view_out.mips = model.nodes, model.packets, model.mips
 
 
 @inlined
-def project(view: Record, offset: Vec) -> Vec:
+def projection_of(view: Record) -> Projection:
+    return load(view.eye), load(view.x), load(view.y), load(view.w)
+
+
+@inlined
+def project(projection: Projection, offset: Vec) -> Vec:
     """(x·w, y·w, w) for an offset from the eye: pixel centres are whole x and y, w is depth."""
-    return dot(load(view.x), offset), dot(load(view.y), offset), dot(load(view.w), offset)
+    return dot(projection[1], offset), dot(projection[2], offset), dot(projection[3], offset)

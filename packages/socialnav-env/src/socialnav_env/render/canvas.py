@@ -1,4 +1,8 @@
-"""The renderer's working memory and its output."""
+"""The renderer's working memory and its output.
+
+Pictures are drawn in 8 × 8 tiles. Work on a tile is a loop of fixed length with no branches,
+which the compiler turns into vector instructions.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -6,32 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.render.bvh import MAX_DEPTH
-from socialnav_env.render.models import MODEL, TRIANGLE_BITS
+from socialnav_env.render.bvh import BRANCHES, MAX_PENDING
+from socialnav_env.render.models import MODEL
 from socialnav_env.runtime.jit import f32, inlined
 
-# A pixel's key holds, from the highest bits down, inverse depth, view and triangle + 1. So the
-# largest key is the nearest surface, and one `max` is the whole depth test. Zero is empty.
-VIEW_BITS = 6
-ID_BITS = VIEW_BITS + TRIANGLE_BITS
-ID_MASK = (1 << ID_BITS) - 1
-KEYS_PER_INVERSE_METRE = f32(2**26)
-NEAR = f32(0.01)  # metres; any nearer and the key would overflow
 TILE_BITS = 3
+TILE_SIDE = 1 << TILE_BITS
+TILE_PIXELS = TILE_SIDE**2
+NEAR = f32(0.01)  # metres
+MAX_VIEWS = 64
 SHADER_CACHE = 256
-
-# A model as the camera sees it. x, y and w are the rows of the projection.
-VIEW = np.dtype([*MODEL.descr, *((name, "f4", 3) for name in ("eye", "x", "y", "w"))])
-# A value across a triangle: base + (per_x·x + per_y·y + offset) × depth.
-GRADIENT = np.dtype([(name, "f4") for name in ("per_x", "per_y", "offset", "base")])
-SHADER = np.dtype(
-    [
-        *((name, GRADIENT) for name in ("u", "v", "red", "green", "blue")),
-        ("inverse_depth_per_x", "f4"),
-        ("inverse_depth_per_y", "f4"),
-        ("mips", "i8"),
-    ]
-)
+_ROWS, _COLUMNS = np.indices((TILE_SIDE, TILE_SIDE), np.float32).reshape(2, -1)
 
 # Sensor name: channels and type.
 CAMERA_SENSORS = {
@@ -41,71 +30,149 @@ CAMERA_SENSORS = {
     "instance": (1, np.int32),
 }
 
+# A model as the camera sees it. x, y and w are the rows of the projection.
+VIEW = np.dtype([*MODEL.descr, *((name, "f4", 3) for name in ("eye", "x", "y", "w"))])
+# Nearness is 1 / depth, which is linear on the screen. Tiles hold its `rank`; 0 is empty.
+TILE = np.dtype([("ranks", "i4", TILE_PIXELS), ("ids", "i4", TILE_PIXELS)])
+# A box or triangle on the screen: the pixels it may cover, and the nearness it may reach.
+_FOOTPRINT = [("left", "i4"), ("right", "i4"), ("top", "i4"), ("bottom", "i4"), ("nearest", "f4")]
+PENDING = np.dtype([*_FOOTPRINT, ("child", "i4")])
+# A node's boxes or a packet's triangles, worked on side by side.
+BUNDLE = np.dtype(
+    [
+        *((name, kind, BRANCHES) for name, kind in _FOOTPRINT),
+        ("order", "f4", BRANCHES),
+        ("planes", "f4", (4, 3, BRANCHES)),  # three edges and the nearness: per x, per y, offset
+        ("survivors", "i4", BRANCHES),
+    ]
+)
+# A value across a triangle: base + (per_x·x + per_y·y + offset) × depth.
+GRADIENT = np.dtype([(name, "f4") for name in ("per_x", "per_y", "offset", "base")])
+SHADER = np.dtype(
+    [
+        *((name, GRADIENT) for name in ("u", "v", "red", "green", "blue")),
+        ("nearness", "f4", 3),  # per x, per y, offset
+        ("least_nearness", "f4"),
+        ("mips", "i8"),
+    ]
+)
+
+
+def _tile_of(channels: int, dtype: type) -> np.dtype:
+    """One tile of a sensor's values. `words` is the same memory, for copying 8 bytes at a time."""
+    row_words = channels * np.dtype(dtype).itemsize
+    formats = [(dtype, TILE_PIXELS * channels), ("u8", (TILE_SIDE, row_words))]
+    return np.dtype({"names": ["values", "words"], "formats": formats, "offsets": [0, 0]})
+
+
+# One tile while it is shaded.
+EASEL = np.dtype(
+    [
+        ("depths", "f4", TILE_PIXELS),
+        *((name, "i4", TILE_PIXELS) for name in ("texel_indices", "colours", "texels")),
+        *((name, _tile_of(*sensor)) for name, sensor in CAMERA_SENSORS.items()),
+    ]
+)
+
 
 class Canvas(NamedTuple):
     """Scratch arrays with the lane axis first; `lane_of` takes one lane's."""
 
     views: NDArray
-    keys: NDArray[np.int64]  # a pixel each, row by row
-    tile_keys: NDArray[np.int64]  # no key in the tile is smaller
-    stack: NDArray[np.int32]
+    tiles: NDArray  # row by row
+    farthest: NDArray[np.int32]  # the `rank` of each tile's least nearness
+    pending: NDArray
+    bundle: NDArray
     shader_ids: NDArray[np.int32]
     shaders: NDArray
-    row_depths: NDArray[np.float32]
-    row_texels: NDArray[np.uint32]
-    row_colours: NDArray[np.int64]  # three 8.8 fixed-point channels
+    easel: NDArray
 
 
 class Frames(NamedTuple):
-    """Images, flattened to (envs, values). A sensor that is off has no values."""
+    """Images padded to whole tiles, as (envs, rows, words). A sensor that is off has no words."""
 
-    rgb: NDArray[np.uint8]
-    depth: NDArray[np.float32]
-    semantic: NDArray[np.uint8]
-    instance: NDArray[np.int32]
+    rgb: NDArray[np.uint64]
+    depth: NDArray[np.uint64]
+    semantic: NDArray[np.uint64]
+    instance: NDArray[np.uint64]
+
+
+def _tiles_along(pixels: int) -> int:
+    return -(-pixels // TILE_SIDE)
+
+
+def _aligned_zeros(lanes: int, length: int, dtype: np.typing.DTypeLike) -> NDArray:
+    """Rows that start on a cache line, so that no vector straddles two, nor two threads one."""
+    line, size = 64, np.dtype(dtype).itemsize
+    step = line // np.gcd(line, size)
+    length = -(-length // step) * step
+    memory = np.zeros(lanes * length * size + line, np.uint8)
+    return np.ndarray((lanes, length), dtype, memory, -memory.ctypes.data % line)
 
 
 def new_canvas(lanes: int, height: int, width: int) -> Canvas:
-    tiles = ((height >> TILE_BITS) + 1) * ((width >> TILE_BITS) + 1)
+    tiles = _tiles_along(height) * _tiles_along(width)
     shapes = (
-        (1 << VIEW_BITS, VIEW),
-        (height * width, np.int64),
-        (tiles, np.int64),
-        (MAX_DEPTH + 1, np.int32),
+        (MAX_VIEWS, VIEW),
+        (tiles, TILE),
+        (tiles, np.int32),
+        (MAX_PENDING, PENDING),
+        (1, BUNDLE),
         (SHADER_CACHE, np.int32),
         (SHADER_CACHE, SHADER),
-        (width, np.float32),
-        (width, np.uint32),
-        (width, np.int64),
+        (1, EASEL),
     )
-    # The padding keeps two threads off one cache line.
-    return Canvas(*(np.zeros((lanes, length + 32), dtype) for length, dtype in shapes))
+    return Canvas(*(_aligned_zeros(lanes, *shape) for shape in shapes))
 
 
 def new_frames(count: int, height: int, width: int, sensors: Collection[str]) -> Frames:
-    return Frames(
-        *(
-            np.empty((count, height * width * channels * (name in sensors)), dtype)
-            for name, (channels, dtype) in CAMERA_SENSORS.items()
-        )
-    )
+    rows, columns = _tiles_along(height) * TILE_SIDE, _tiles_along(width)
+    words = (EASEL[name]["words"].shape[1] * (name in sensors) for name in Frames._fields)
+    return Frames(*(np.empty((count, rows, columns * each), np.uint64) for each in words))
+
+
+def image_of(frames: Frames, sensor: str, height: int, width: int) -> NDArray:
+    """A sensor's images as (envs, height, width, channels)."""
+    (channels, dtype), words = CAMERA_SENSORS[sensor], getattr(frames, sensor)
+    padded = words.view(dtype).reshape(*words.shape[:2], -1, channels)
+    return np.ascontiguousarray(padded[:, :height, :width])
 
 
 @inlined
 def lane_of(c: Canvas, lane: int) -> Canvas:
     return Canvas(
         c.views[lane],
-        c.keys[lane],
-        c.tile_keys[lane],
-        c.stack[lane],
+        c.tiles[lane],
+        c.farthest[lane],
+        c.pending[lane],
+        c.bundle[lane],
         c.shader_ids[lane],
         c.shaders[lane],
-        c.row_depths[lane],
-        c.row_texels[lane],
-        c.row_colours[lane],
+        c.easel[lane],
     )
 
 
 @inlined
 def frame_of(frames: Frames, env: int) -> Frames:
     return Frames(frames.rgb[env], frames.depth[env], frames.semantic[env], frames.instance[env])
+
+
+@inlined
+def tiles_along(pixels: int) -> int:
+    return (pixels + TILE_SIDE - 1) >> TILE_BITS
+
+
+@inlined
+def place_in_tile(pixel: int) -> tuple[float, float]:
+    return _COLUMNS[pixel], _ROWS[pixel]
+
+
+@inlined
+def rank(nearness: float) -> int:
+    """A float's bits, which sort as it does. A loop's least integer vectorises; a float's not."""
+    return np.float32(nearness).view(np.int32)  # type: ignore[return-value]
+
+
+@inlined
+def nearness_of(rank_: int) -> float:
+    return np.int32(rank_).view(np.float32)  # type: ignore[return-value]

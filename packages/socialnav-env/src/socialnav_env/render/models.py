@@ -6,54 +6,75 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
 
-from socialnav_env.render.bvh import NODE, build_bvh
+from socialnav_env.render.bvh import BRANCHES, NODE, build_bvh
 from socialnav_env.runtime.arena import Arena
+from socialnav_env.runtime.jit import Record, inlined
+from socialnav_env.runtime.vectors import Vec
 from socialnav_env.scenes.mesh import Image, Mesh
 
-TRIANGLE_BITS = 24
-MAX_TRIANGLES = 2**TRIANGLE_BITS
+PLACE_BITS = 24  # of a triangle's place: its packet × BRANCHES + its branch
+MAX_TRIANGLES = 10_000_000
 MIP_LEVELS = 9
 MAX_TEXTURE_SIDE = 8192
 
-TRIANGLE = np.dtype([("a", "f4", 3), ("b", "f4", 3), ("c", "f4", 3)])
-LABEL = np.dtype([("instance", "i4"), ("category", "u1")], align=True)
-SURFACE = np.dtype([("uvs", "f4", (3, 2)), ("texture", "i4"), ("colours", "u1", (3, 3))], True)
-MIP = np.dtype([("start", "i8"), ("width_bits", "i4"), ("height_bits", "i4")])
-MODEL = np.dtype([(name, "i8") for name in ("nodes", "triangles", "mips")])  # arena starts
+# The triangles of a leaf, side by side. Unused branches have no area.
+PACKET = np.dtype(
+    [
+        ("corners", "f4", (3, 3, BRANCHES)),
+        ("instances", "i4", BRANCHES),
+        ("categories", "u1", BRANCHES),
+    ]
+)
+SURFACES = np.dtype(
+    [
+        ("uvs", "f4", (BRANCHES, 3, 2)),
+        ("textures", "i4", BRANCHES),
+        ("colours", "u1", (BRANCHES, 3, 3)),
+    ]
+)
+MIP = np.dtype([("start", "u4"), ("width_bits", "i4"), ("height_bits", "i4")])
+MODEL = np.dtype([(name, "i8") for name in ("nodes", "packets", "mips")])  # arena starts
 
 _WHITE = np.full((1, 1, 3), 255, np.uint8)
 
 
 class Model(NamedTuple):
-    """One mesh, with its triangles in the order of its hierarchy's leaves."""
+    """One mesh, with its triangles sorted into the leaves of its hierarchy."""
 
     nodes: NDArray
-    triangles: NDArray
-    labels: NDArray
-    surfaces: NDArray
+    packets: NDArray
+    surfaces: NDArray  # one for each packet
     textures: tuple[Image, ...]
 
 
 def bake_model(mesh: Mesh) -> Model:
-    if not 0 < len(mesh) < MAX_TRIANGLES:
-        raise ValueError(f"a mesh needs 1 to {MAX_TRIANGLES - 1:,} triangles, not {len(mesh):,}")
-    nodes, order = build_bvh(mesh.corners)
-    mesh = mesh.select(order)
-    labels, surfaces = np.zeros(len(mesh), LABEL), np.zeros(len(mesh), SURFACE)
-    labels["instance"], labels["category"] = mesh.instances, mesh.categories
-    surfaces["uvs"], surfaces["colours"] = mesh.uvs, mesh.colours
-    surfaces["texture"] = mesh.texture_ids + 1  # NO_TEXTURE becomes plain white
-    triangles = mesh.corners.reshape(-1, 9).view(TRIANGLE)[:, 0]
-    return Model(nodes, triangles, labels, surfaces, mesh.textures)
+    if not 0 < len(mesh) <= MAX_TRIANGLES:
+        raise ValueError(f"a mesh needs 1 to {MAX_TRIANGLES:,} triangles, not {len(mesh):,}")
+    nodes, leaves = build_bvh(mesh.corners)
+    if leaves.size >= 2**PLACE_BITS:
+        raise ValueError(f"a mesh of {len(mesh):,} triangles is too scattered to draw; simplify it")
+    packets, surfaces = np.empty(len(leaves), PACKET), np.empty(len(leaves), SURFACES)
+    corners = mesh.corners.take(leaves, axis=0)
+    corners[leaves < 0] = 0
+    packets["corners"] = corners.transpose(0, 2, 3, 1)
+    packets["instances"], packets["categories"] = mesh.instances[leaves], mesh.categories[leaves]
+    surfaces["uvs"], surfaces["colours"] = mesh.uvs.take(leaves, 0), mesh.colours.take(leaves, 0)
+    surfaces["textures"] = mesh.texture_ids[leaves] + 1  # NO_TEXTURE becomes plain white
+    return Model(nodes, packets, surfaces, mesh.textures)
+
+
+@inlined
+def corner_of(packet: Record, corner: int, branch: int) -> Vec:
+    corners = packet.corners
+    return corners[corner, 0, branch], corners[corner, 1, branch], corners[corner, 2, branch]
 
 
 class Models(NamedTuple):
     """Every resident model, end to end."""
 
     nodes: NDArray
-    triangles: NDArray
-    labels: NDArray  # in step with `triangles`
-    surfaces: NDArray  # in step with `triangles`
+    packets: NDArray
+    surfaces: NDArray  # in step with `packets`
     mips: NDArray  # MIP_LEVELS for each texture
     texels: NDArray[np.uint32]  # red in the lowest byte
 
@@ -70,7 +91,7 @@ class ModelStore:
 
     def __init__(self, textured: bool = True) -> None:
         self._textured = textured
-        dtypes = (NODE, TRIANGLE, LABEL, SURFACE, MIP, np.uint32)
+        dtypes = (NODE, PACKET, SURFACES, MIP, np.uint32)
         self._arenas = dict(zip(Models._fields, map(Arena, dtypes), strict=True))
         self._texture_sets: dict[int, _TextureSet] = {}
 
@@ -85,8 +106,7 @@ class ModelStore:
     def add(self, model: Model) -> NDArray:
         handle = np.zeros((), MODEL)
         handle["nodes"] = self._arenas["nodes"].add(model.nodes)
-        handle["triangles"] = self._arenas["triangles"].add(model.triangles)
-        self._arenas["labels"].add(model.labels)
+        handle["packets"] = self._arenas["packets"].add(model.packets)
         if self._textured:
             self._arenas["surfaces"].add(model.surfaces)
             handle["mips"] = self._share_textures(model.textures)
@@ -94,8 +114,8 @@ class ModelStore:
 
     def remove(self, handle: NDArray) -> None:
         self._arenas["nodes"].remove(int(handle["nodes"]))
-        for name in ("triangles", "labels", "surfaces")[: 2 + self._textured]:
-            self._arenas[name].remove(int(handle["triangles"]))
+        for name in ("packets", "surfaces")[: 1 + self._textured]:
+            self._arenas[name].remove(int(handle["packets"]))
         for key, textures in list(self._texture_sets.items()):
             textures.users -= textures.mips == int(handle["mips"])
             if not textures.users:
@@ -107,6 +127,10 @@ class ModelStore:
         if id(images) not in self._texture_sets:
             levels = [level for image in (_WHITE, *images) for level in _mipmap(image)]
             texels = self._arenas["texels"].add(np.concatenate([lv.ravel() for lv in levels]))
+            if texels + sum(level.size for level in levels) > 2**32:
+                raise ValueError(
+                    "the resident scenes have over 16 GiB of textures; lower open_scenes"
+                )
             mips = np.zeros(len(levels), MIP)
             mips["start"] = np.cumsum([texels] + [level.size for level in levels[:-1]])
             mips["height_bits"], mips["width_bits"] = np.log2([lv.shape for lv in levels]).T

@@ -12,6 +12,7 @@ from socialnav_env.render.canvas import (
     Canvas,
     Frames,
     frame_of,
+    image_of,
     lane_of,
     new_canvas,
     new_frames,
@@ -31,7 +32,7 @@ def _expose(
     models: Models, model: NDArray, camera: Camera, canvas: Canvas, frames_out: Frames
 ) -> None:
     canvas = lane_of(canvas, 0)
-    clear(canvas)
+    clear(camera, canvas)
     draw_model(models, model[0], (ZERO, ZERO, ZERO), ZERO, camera, i64(0), canvas)
     shade(models, camera, (ZERO, DEPTH_RANGE_M), i64(0), canvas, frame_of(frames_out, 0))
 
@@ -57,8 +58,10 @@ class Studio:
         camera = Camera((x, y, z), f32(yaw), f32(pitch), f32(focal_length(size[1], hfov)), *size)
         frames = new_frames(1, *size, sensors)
         _expose(self._store.arrays, self._model, camera, new_canvas(1, *size), frames)
-        frames.depth[:] *= DEPTH_RANGE_M
-        return {name: getattr(frames, name).reshape(*size, -1) for name in sensors}
+        images = {name: image_of(frames, name, *size)[0] for name in sensors}
+        if "depth" in images:
+            images["depth"] *= DEPTH_RANGE_M
+        return images
 
 
 def photograph(

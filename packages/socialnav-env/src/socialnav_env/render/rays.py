@@ -4,19 +4,21 @@ import math
 
 from numpy.typing import NDArray
 
-from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, inlined, portable, unsigned
-from socialnav_env.runtime.vectors import Vec, add, cross, dot, load, scale, sub
+from socialnav_env.render.bvh import BRANCHES, box_of
+from socialnav_env.render.models import corner_of
+from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, i32, inlined, portable, unsigned
+from socialnav_env.runtime.vectors import Vec, add, cross, dot, scale, sub
 
 
 @inlined
-def _touches_box(middle: Vec, half: Vec, node: Record) -> bool:
+def _touches_box(middle: Vec, half: Vec, box: tuple[Vec, Vec]) -> bool:
     """The separating axis test of a segment, given by its middle and half its span."""
-    x, y, z = load(node.extent)
-    offset = sub(middle, load(node.centre))
+    offset, (x, y, z) = sub(middle, box[0]), box[1]
     reach_x, reach_y, reach_z = abs(half[0]), abs(half[1]), abs(half[2])
     skew, slack = cross(offset, half), f32(1e-5)
     return (
-        (abs(offset[0]) <= x + reach_x)
+        (x >= ZERO)
+        & (abs(offset[0]) <= x + reach_x)
         & (abs(offset[1]) <= y + reach_y)
         & (abs(offset[2]) <= z + reach_z)
         & (abs(skew[0]) <= y * reach_z + z * reach_y + slack)
@@ -26,9 +28,10 @@ def _touches_box(middle: Vec, half: Vec, node: Record) -> bool:
 
 
 @inlined
-def _crosses(start: Vec, span: Vec, triangle: Record) -> bool:
-    a = load(triangle.a)
-    ab, ac, offset = sub(load(triangle.b), a), sub(load(triangle.c), a), sub(start, a)
+def _crosses(start: Vec, span: Vec, packet: Record, branch: int) -> bool:
+    a = corner_of(packet, 0, branch)
+    ab, ac = sub(corner_of(packet, 1, branch), a), sub(corner_of(packet, 2, branch), a)
+    offset = sub(start, a)
     normal, moment = cross(ab, ac), cross(offset, span)
     volume = -dot(normal, span)
     sign, size = math.copysign(ONE, volume), abs(volume)
@@ -39,13 +42,7 @@ def _crosses(start: Vec, span: Vec, triangle: Record) -> bool:
 
 @portable
 def is_hidden(
-    nodes: NDArray,
-    triangles: NDArray,
-    labels: NDArray,
-    eye: Vec,
-    target: Vec,
-    instance: int,
-    stack: NDArray,
+    nodes: NDArray, packets: NDArray, eye: Vec, target: Vec, instance: int, stack: NDArray
 ) -> bool:
     """Whether anything but the object `instance` stands between the eye and the target."""
     span = sub(target, eye)
@@ -54,13 +51,19 @@ def is_hidden(
     stack[0], pending = 0, 1
     while pending:
         pending -= 1
-        node = nodes[unsigned(stack[unsigned(pending)])]
-        if not _touches_box(middle, half, node):
-            continue
-        if node.count == 0:
-            stack[unsigned(pending)], stack[unsigned(pending + 1)] = node.first, node.first + 1
-            pending += 2
-        for index in range(unsigned(node.first), unsigned(node.first + node.count)):
-            if labels[index].instance != instance and _crosses(eye, span, triangles[index]):
+        child, hits = stack[unsigned(pending)], i32(0)
+        if child < 0:
+            packet = packets[unsigned(~child)]
+            for branch in range(BRANCHES):
+                is_other = packet.instances[branch] != i32(instance)
+                hits = i32(hits | (is_other & _crosses(eye, span, packet, branch)))
+            if hits:
                 return True
+            continue
+        node = nodes[unsigned(child)]
+        for branch in range(BRANCHES):
+            hits = i32(hits | (_touches_box(middle, half, box_of(node, branch)) << branch))
+        for branch in range(BRANCHES):
+            stack[unsigned(pending)] = node.children[branch]
+            pending += hits >> branch & 1
     return False

@@ -23,6 +23,8 @@ f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 # Passing every index as 64 bits keeps each function to one compiled signature.
 i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+# Vector loops narrow their integers again after each operation, to fit twice as many.
+i32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 FAR = f32(1e30)  # stands for infinity, which fast maths may not meet
 

@@ -6,7 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.render.camera import Camera, focal_length
-from socialnav_env.render.canvas import Canvas, Frames, frame_of, lane_of, new_canvas, new_frames
+from socialnav_env.render.canvas import (
+    Canvas,
+    Frames,
+    frame_of,
+    image_of,
+    lane_of,
+    new_canvas,
+    new_frames,
+)
 from socialnav_env.render.raster import clear, draw_model
 from socialnav_env.render.shade import shade
 from socialnav_env.runtime.jit import ONE, ZERO, Record, f32, i64, inlined
@@ -49,8 +57,7 @@ class Cameras:
         rows = state.robots["slot"][envs].argsort().astype(np.int32)
         lanes = min(self._lanes, len(envs) * height * width // PIXELS_PER_THREAD)
         draw_frames.on_cpu(rows, lanes, *self.arguments(pool, state, envs), frames)
-        shape = len(envs), height, width, -1
-        return {name: getattr(frames, name).reshape(shape) for name in self._sensors}
+        return {name: image_of(frames, name, height, width) for name in self._sensors}
 
     def arguments(self, pool: ScenePool, state: State, envs: NDArray[np.int32]) -> tuple:
         """What `draw_frames` takes before its output."""
@@ -90,7 +97,7 @@ def draw_frames(
     lens, robot, canvas = lenses[0], robots[envs[row]], lane_of(canvases, lane)
     eye = robot.position[0], robot.position[1] + lens.eye_height, robot.position[2]
     camera = Camera(eye, robot.yaw, ZERO, lens.focal, lens.height, lens.width)
-    clear(canvas)
+    clear(camera, canvas)
     origin = ZERO, ZERO, ZERO
     draw_model(scenery.models, slots[robot.slot].model, origin, ZERO, camera, i64(0), canvas)
     for number, person in enumerate(people[envs[row]]):

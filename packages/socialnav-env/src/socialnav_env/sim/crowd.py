@@ -25,7 +25,7 @@ START_TRIES = 64
 ARRIVED_M = f32(0.4)
 WALL_MARGIN_M = f32(0.002)  # a walk exactly along a wall could not tell its inside from its outside
 PATIENCE_S = f32(2)  # about how long someone is held up before going elsewhere
-SQUEEZE_AFTER_S = f32(0.5)
+SQUEEZE_AFTER_S = f32(2)
 TIGHTEST_SQUEEZE = f32(0.5)
 WOBBLE_RAD = f32(0.08)  # breaks the symmetry of two people who meet head on
 TURN_RATE = f32(5)  # radians a second, of the body as drawn
@@ -183,7 +183,10 @@ def _walk(rules: Record, chart: Chart, person: Record) -> None:
     stride = ground_distance(position, start)
     is_slow = stride < f32(0.3) * rules.people_speed * rules.step_duration
     jammed = person.jammed + (rules.step_duration if is_slow else -HALF * rules.step_duration)
-    person.walked, person.jammed = person.walked + stride, min(max(jammed, ZERO), PATIENCE_S)
+    person.walked, person.jammed = (
+        person.walked + stride,
+        min(max(jammed, ZERO), SQUEEZE_AFTER_S + ONE),
+    )
     if stride > f32(0.1) * rules.step_duration:
         turn, limit = wrap_angle(math.atan2(-x, -z) - person.yaw), TURN_RATE * rules.step_duration
         person.yaw = wrap_angle(person.yaw + min(max(turn, -limit), limit))
