@@ -3,7 +3,7 @@
 Importing this package registers the ids in `ENVIRONMENTS`.
 """
 
-from socialnav_env.envs.readout import PRIVILEGED_SENSORS
+from socialnav_env.envs.readout import PRIVILEGED_SENSORS, GoalSpace
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.scenes.categories import CATEGORIES, GOAL_CATEGORIES, PERSON
 from socialnav_env.sim.settings import Settings
@@ -18,5 +18,6 @@ __all__ = [
     "PRIVILEGED_SENSORS",
     "REWARD_TERMS",
     "Action",
+    "GoalSpace",
     "Settings",
 ]

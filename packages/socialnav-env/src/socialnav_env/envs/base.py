@@ -25,8 +25,7 @@ class EnvBatch:
                 f"render_mode={render_mode!r} is not accepted; give 'rgb_array' or None"
             )
         self.simulator = Simulator(Settings.from_arguments(arguments), num_envs, bool(render_mode))
-        goal_count = len(self.simulator.dataset.goal_names)
-        self.observation_space = observation_space(self.simulator.settings, goal_count)
+        self.observation_space = observation_space(self.simulator.settings, self.simulator.dataset)
         self.action_space: spaces.Discrete = spaces.Discrete(len(Action))
         self.has_begun = False
         self._viewer = None
@@ -121,16 +120,6 @@ class TaskInfo:
     @property
     def settings(self) -> Settings:
         return self.batch.simulator.settings
-
-    @property
-    def goal_names(self) -> tuple[str, ...]:
-        """The category of each `objectgoal` value."""
-        return self.batch.simulator.dataset.goal_names
-
-    @property
-    def goal_categories(self) -> tuple[int, ...]:
-        """The `semantic` value of each `objectgoal` value; -1 if it has none."""
-        return self.batch.simulator.dataset.goal_categories
 
     @property
     def num_episodes(self) -> int:

@@ -4,6 +4,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from socialnav_env.episodes.dataset import Dataset
 from socialnav_env.render.canvas import CAMERA_SENSORS
 from socialnav_env.render.shade import PERSON_INSTANCE
 from socialnav_env.scenes.categories import PERSON
@@ -24,7 +25,16 @@ _CAMERA_RANGES = {
 _OUTCOME_NAMES = np.array(OUTCOMES, object)
 
 
-def observation_space(settings: Settings, goal_count: int) -> spaces.Dict:
+class GoalSpace(spaces.Discrete):
+    """The space of `objectgoal`, which also says what each of its values means."""
+
+    def __init__(self, names: tuple[str, ...], categories: tuple[int, ...]) -> None:
+        super().__init__(len(names))
+        self.names = names
+        self.categories = categories  # each goal's `semantic` value; -1 if it has none
+
+
+def observation_space(settings: Settings, dataset: Dataset) -> spaces.Dict:
     found: dict[str, spaces.Space] = {}
     for name in settings.sensors:
         channels, dtype = CAMERA_SENSORS[name]
@@ -33,7 +43,7 @@ def observation_space(settings: Settings, goal_count: int) -> spaces.Dict:
         low, high = np.array([[0, -np.pi], [MAX_RANGE_M, np.pi]], np.float32)
         found["pointgoal_with_gps_compass"] = spaces.Box(low, high)
     else:
-        found["objectgoal"] = spaces.Discrete(goal_count)
+        found["objectgoal"] = GoalSpace(dataset.goal_names, dataset.goal_categories)
         if "semantic" in settings.sensors:
             found["sge"] = spaces.Box(0, 1, (1,))
     found["gps"] = spaces.Box(-MAX_RANGE_M, MAX_RANGE_M, (2,))

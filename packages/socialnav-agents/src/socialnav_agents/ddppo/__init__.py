@@ -1,0 +1,1 @@
+"""Recurrent PPO on whole sequences."""

@@ -1,0 +1,116 @@
+"""The batched simulator as a Stable-Baselines3 `VecEnv`."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import NDArray
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from socialnav_env import ENVIRONMENTS, METRICS, REWARD_TERMS
+
+_REWARD_KEYS = [f"reward_{name}" for name in REWARD_TERMS]
+
+
+def make_vec_env(env_id: str, n_envs: int = 1, seed: int | None = None, **arguments: Any) -> VecEnv:
+    """`n_envs` environments in one simulator. Other arguments go to the environment."""
+    if env_id not in ENVIRONMENTS:
+        raise ValueError(f"env_id={env_id!r} is not accepted; give {', '.join(ENVIRONMENTS)}")
+    mode = AutoresetMode.SAME_STEP
+    venv = BatchedVecEnv(gym.make_vec(env_id, n_envs, autoreset_mode=mode, **arguments))
+    if seed is not None:
+        venv.seed(seed)
+    return venv
+
+
+class BatchedVecEnv(VecEnv):
+    """Adds what SB3's `Monitor` would: `episode` and `is_success` in an episode's last info."""
+
+    def __init__(self, envs: VectorEnv) -> None:
+        self.envs = envs
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        self.metadata = envs.metadata
+        self._totals = np.zeros((envs.num_envs, 1 + len(_REWARD_KEYS)))  # steps, then each term
+        self._start_time = time.monotonic()
+
+    def reset(self) -> dict[str, NDArray]:
+        options = {}
+        if any(self._options):
+            if any(each.keys() != {"episode"} for each in self._options):
+                raise ValueError("set_options takes {'episode': index}, for every env or for none")
+            options = {"episode": [each["episode"] for each in self._options]}
+        observations, info = self.envs.reset(seed=self._seeds[0], options=options)
+        self._reset_seeds()
+        self._reset_options()
+        self.reset_infos, self._totals[:] = _split(info, slice(None)), 0
+        return observations
+
+    def step_async(self, actions: NDArray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, info = self.envs.step(self._actions)
+        dones, final = terminated | truncated, info.pop("final_info", None)
+        final_observations = info.pop("final_obs", None)
+        infos = _split(info, slice(None))
+        self._totals[:, 0] += 1
+        for column, key in enumerate(_REWARD_KEYS, 1):
+            self._totals[:, column] += np.where(dones, final[key], info[key]) if final else info[key]
+
+        ended = np.flatnonzero(dones)
+        for env, last in zip(ended, _split(final, ended) if final else (), strict=True):
+            steps, *terms = self._totals[env].tolist()
+            last["episode"] = {
+                "r": sum(terms),
+                "l": int(steps),
+                "t": time.monotonic() - self._start_time,
+                **{name: last[name] for name in METRICS},
+                **dict(zip(_REWARD_KEYS, terms, strict=True)),
+            }
+            last["is_success"] = bool(last["success"])
+            last["terminal_observation"] = final_observations[env]
+            last["TimeLimit.truncated"] = bool(truncated[env])
+            self.reset_infos[env], infos[env], self._totals[env] = infos[env], last, 0
+        return observations, rewards, dones, infos
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def get_images(self) -> Sequence[NDArray | None]:
+        return self.envs.render() or ()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self.envs, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise AttributeError(
+            f"cannot set {attr_name!r}: the envs share one simulator, whose settings are fixed; "
+            "pass it to make_vec_env"
+        )
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name != "render":
+            raise AttributeError(
+                f"cannot call {method_name!r} env by env, since they share one simulator; "
+                "only 'render' is accepted"
+            )
+        images = self.get_images()
+        return [images[index] for index in self._get_indices(indices)]
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+
+def _split(info: dict[str, NDArray], envs: slice | NDArray) -> list[dict[str, Any]]:
+    """Gymnasium's dictionary of arrays as SB3's list of dictionaries."""
+    names = [name for name in info if not name.startswith("_")]
+    columns = [info[name][envs].tolist() if info[name].ndim == 1 else info[name][envs] for name in names]
+    return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=False)]
