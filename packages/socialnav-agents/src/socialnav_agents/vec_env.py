@@ -59,7 +59,9 @@ class BatchedVecEnv(VecEnv):
         infos = _split(info, slice(None))
         self._totals[:, 0] += 1
         for column, key in enumerate(_REWARD_KEYS, 1):
-            self._totals[:, column] += np.where(dones, final[key], info[key]) if final else info[key]
+            self._totals[:, column] += (
+                np.where(dones, final[key], info[key]) if final else info[key]
+            )
 
         ended = np.flatnonzero(dones)
         for env, last in zip(ended, _split(final, ended) if final else (), strict=True):
@@ -112,5 +114,7 @@ class BatchedVecEnv(VecEnv):
 def _split(info: dict[str, NDArray], envs: slice | NDArray) -> list[dict[str, Any]]:
     """Gymnasium's dictionary of arrays as SB3's list of dictionaries."""
     names = [name for name in info if not name.startswith("_")]
-    columns = [info[name][envs].tolist() if info[name].ndim == 1 else info[name][envs] for name in names]
+    columns = [
+        info[name][envs].tolist() if info[name].ndim == 1 else info[name][envs] for name in names
+    ]
     return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=False)]

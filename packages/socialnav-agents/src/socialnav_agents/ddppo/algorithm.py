@@ -79,7 +79,9 @@ class DDPPO(BaseAlgorithm):
 
     def _setup_model(self) -> None:
         if not issubclass(self.policy_class, GruPolicy):
-            raise TypeError(f"DDPPO needs GruPolicy or a subclass, not {self.policy_class.__name__}")
+            raise TypeError(
+                f"DDPPO needs GruPolicy or a subclass, not {self.policy_class.__name__}"
+            )
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         arguments: Any = self.observation_space, self.action_space, self.lr_schedule
@@ -104,7 +106,9 @@ class DDPPO(BaseAlgorithm):
         callback.on_training_start(locals(), globals())
         iteration = 0
         while self.num_timesteps < total_timesteps and self.collect(rollout, callback):
-            self._update_current_progress_remaining(self.num_timesteps - rollout.rewards.numel(), total_timesteps)
+            self._update_current_progress_remaining(
+                self.num_timesteps - rollout.rewards.numel(), total_timesteps
+            )
             self.update(rollout)
             iteration += 1
             if log_interval and iteration % log_interval == 0:
@@ -122,7 +126,11 @@ class DDPPO(BaseAlgorithm):
             log_probs, values, self._state = self.policy.step(observations, self._state, is_first)
             chosen = sample(log_probs)
             rollout.store_observations(step, observations)
-            rollout.is_first[step], rollout.values[step], rollout.actions[step] = is_first, values, chosen
+            rollout.is_first[step], rollout.values[step], rollout.actions[step] = (
+                is_first,
+                values,
+                chosen,
+            )
             rollout.log_probs[step] = log_probs.gather(1, chosen[:, None]).squeeze(1)
 
             actions = chosen.cpu().numpy()
@@ -136,7 +144,9 @@ class DDPPO(BaseAlgorithm):
                 return False
             rollout.rewards[step] = torch.as_tensor(rewards)
             if cut_short := [env for env in ended if infos[env].get("TimeLimit.truncated")]:
-                rollout.rewards[step, cut_short] += self.gamma * self._final_values(cut_short, infos)
+                rollout.rewards[step, cut_short] += self.gamma * self._final_values(
+                    cut_short, infos
+                )
 
         observations, is_first = self._latest()
         next_values = self.policy.step(observations, self._state, is_first)[1]
@@ -155,7 +165,9 @@ class DDPPO(BaseAlgorithm):
                 loss = terms["policy_loss"] + self.vf_coef * terms["value_loss"]
                 policy.optimizer.zero_grad()
                 (loss - self.ent_coef * terms["entropy"]).backward()
-                torch.nn.utils.clip_grad_norm_(policy.parameters(), self.max_grad_norm, foreach=True)
+                torch.nn.utils.clip_grad_norm_(
+                    policy.parameters(), self.max_grad_norm, foreach=True
+                )
                 policy.optimizer.step()
                 history.append(torch.stack(list(terms.values())).detach())
         self._n_updates += self.n_epochs
@@ -166,7 +178,9 @@ class DDPPO(BaseAlgorithm):
         seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
         self.logger.record("time/total_timesteps", self.num_timesteps)
         self.logger.record("time/time_elapsed", round(seconds, 1))
-        self.logger.record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
+        self.logger.record(
+            "time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds)
+        )
         episodes = self.ep_info_buffer or [{}]
         for name in episodes[0]:
             if name != "t" and np.isreal(episodes[0][name]):
@@ -187,7 +201,9 @@ class DDPPO(BaseAlgorithm):
         return self.policy.step(self._to_tensors(finals), self._state[envs], continuing)[1]
 
     def _to_tensors(self, observations: NDArray | dict[str, NDArray] | None) -> PyTorchObs:
-        return map_tensors(lambda x: torch.as_tensor(np.asarray(x), device=self.device), observations)
+        return map_tensors(
+            lambda x: torch.as_tensor(np.asarray(x), device=self.device), observations
+        )
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], ["_state"]

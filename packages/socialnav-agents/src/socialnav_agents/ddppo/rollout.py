@@ -68,5 +68,7 @@ class Rollout:
             self.advantages + self.values,
         )
         for envs in torch.randperm(len(self.state), device=self.state.device).tensor_split(count):
-            observations = map_tensors(lambda x, envs=envs: x.index_select(1, envs).flatten(0, 1), self.observations)
+            observations = map_tensors(
+                lambda x, envs=envs: x.index_select(1, envs).flatten(0, 1), self.observations
+            )
             yield Minibatch(observations, self.state[envs], *(x[:, envs] for x in per_step))

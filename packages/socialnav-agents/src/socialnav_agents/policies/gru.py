@@ -15,12 +15,16 @@ from stable_baselines3.common.torch_layers import (
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
-from socialnav_agents.policies.extractor import NavigationExtractor
+from socialnav_agents.policies.extractor import NavigationExtractor, is_navigation
+from socialnav_agents.policies.optimiser import MuonAdam
 from socialnav_agents.policies.recurrence import EpisodicGru
 from socialnav_env import Action
 
-# A new policy that stopped on one step in four would never get far enough to learn anything.
-INITIAL_STOP_LOGIT = -4.0
+# A new policy that stopped at random would never get far. One that never stopped would never find
+# out what stopping pays. So stop starts out likely only where the goal seems to be within reach.
+STOP_LOGIT, STOP_LOGIT_AWAY, STOP_LOGIT_ARRIVED = -4.0, -10.0, -2.0
+VALUE_SCALE = 3.0  # returns here run to ten or so, which small weights would be slow to reach
+POSE, MOTION = 3, 4  # numbers in each
 
 
 class GruPolicy(BasePolicy):
@@ -39,26 +43,31 @@ class GruPolicy(BasePolicy):
         features_extractor_class: type[BaseFeaturesExtractor] | None = None,
         features_extractor_kwargs: dict[str, Any] | None = None,
     ) -> None:
+        self.navigates = is_navigation(observation_space)
         is_dict = isinstance(observation_space, spaces.Dict)
-        is_navigation = {"gps", "compass"} <= set(getattr(observation_space, "spaces", ()))
         usual: type = CombinedExtractor if is_dict else FlattenExtractor
-        extractor = features_extractor_class or (NavigationExtractor if is_navigation else usual)
+        extractor = features_extractor_class or (NavigationExtractor if self.navigates else usual)
         super().__init__(observation_space, action_space, extractor, features_extractor_kwargs)
         self.hidden_size = hidden_size
         self.features_extractor = self.make_features_extractor()
-        width = self.features_extractor.features_dim
+        features = self.features_extractor.features_dim
+        width = features + MOTION * self.navigates
         self.gru = EpisodicGru(width, hidden_size)
         # The heads also see the features directly, so reflexes need not pass through the memory.
         self.actor = nn.Linear(width + hidden_size, int(action_space.n))
         self.critic = nn.Linear(width + hidden_size, 1)
         self.init_weights(self.actor, gain=0.01)
-        self.init_weights(self.critic, gain=1)
-        if is_navigation:
-            self.actor.bias.data[Action.STOP] = INITIAL_STOP_LOGIT
-        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
+        self.init_weights(self.critic, gain=0.1)
+        if getattr(self.features_extractor, "senses_arrival", False):
+            self.actor.bias.data[Action.STOP] = STOP_LOGIT_AWAY
+            self.actor.weight.data[Action.STOP, features - 1] = STOP_LOGIT_ARRIVED - STOP_LOGIT_AWAY
+        elif self.navigates:
+            self.actor.bias.data[Action.STOP] = STOP_LOGIT
+        self.optimizer = MuonAdam(self.parameters(), lr_schedule(1))
 
     def initial_state(self, envs: int) -> Tensor:
-        return torch.zeros(envs, self.hidden_size, device=self.device)
+        """The GRU's state and then, in a navigation task, the previous pose."""
+        return torch.zeros(envs, self.hidden_size + POSE * self.navigates, device=self.device)
 
     def forward(
         self, observations: PyTorchObs, state: Tensor, is_first: Tensor
@@ -69,9 +78,15 @@ class GruPolicy(BasePolicy):
         """
         features = self.extract_features(observations, self.features_extractor)
         features = features.unflatten(0, is_first.shape)
-        states = self.gru.unroll(features, state, is_first)
-        both = torch.cat([features, states], dim=2)
-        return self.actor(both).log_softmax(dim=2), self.critic(both).squeeze(2), states[-1]
+        memory, pose = state[:, : self.hidden_size], state[:, self.hidden_size :]
+        if self.navigates and isinstance(observations, dict):
+            poses = torch.cat([observations["gps"], observations["compass"]], dim=1)
+            poses = torch.cat([pose[None], poses.unflatten(0, is_first.shape)])
+            features, pose = torch.cat([features, _motion(poses, is_first)], dim=2), poses[-1]
+        memories = self.gru.unroll(features, memory, is_first)
+        both = torch.cat([features, memories], dim=2)
+        values = VALUE_SCALE * self.critic(both).squeeze(2)
+        return self.actor(both).log_softmax(dim=2), values, torch.cat([memories[-1], pose], dim=1)
 
     @torch.no_grad()
     def step(
@@ -110,6 +125,20 @@ class GruPolicy(BasePolicy):
             "features_extractor_class": self.features_extractor_class,
             "features_extractor_kwargs": self.features_extractor_kwargs,
         }
+
+
+def _motion(poses: Tensor, is_first: Tensor) -> Tensor:
+    """How far the robot moved, turned left and turned right, and whether it was stuck.
+
+    A GRU could subtract poses itself, but would take millions of steps to learn to.
+    """
+    change = poses.diff(dim=0)
+    moved, turned = change[..., :2].norm(dim=2), change[..., 2].sin()
+    is_stuck = moved + turned.abs() < 0.01
+    motion = torch.stack(
+        [8 * moved, 4 * turned.relu(), 4 * (-turned).relu(), 2.0 * is_stuck], dim=2
+    )
+    return motion * ~is_first[..., None]
 
 
 def sample(log_probs: Tensor, chance: Tensor | None = None) -> Tensor:

@@ -27,7 +27,7 @@ class EnvBatch:
         self.simulator = Simulator(Settings.from_arguments(arguments), num_envs, bool(render_mode))
         self.observation_space = observation_space(self.simulator.settings, self.simulator.dataset)
         self.action_space: spaces.Discrete = spaces.Discrete(len(Action))
-        self.has_begun = False
+        self.num_envs, self.has_begun = int(num_envs), False
         self._viewer = None
         if render_mode:
             from socialnav_env.envs.viewer import Viewer

@@ -42,7 +42,7 @@ class OracleAgent(_Blind):
 
     def prepare(self, batch: EnvBatch) -> None:
         self._simulator = batch.simulator
-        self._memories = np.zeros(len(batch.simulator.all_envs), MEMORY)
+        self._memories = np.zeros(batch.num_envs, MEMORY)
 
     def act(self, turn: Turn) -> NDArray[np.int64]:
         simulator = self._simulator

@@ -1,0 +1,49 @@
+"""Muon (Jordan et al., 2024) for large weight matrices, and Adam for everything else.
+
+`torch.optim.Muon` works in bfloat16, which most CPUs only emulate, and takes matrices alone.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+MIN_SIDE = 64  # of a matrix that Muon updates
+MOMENTUM = 0.9
+STEP_SIZE = 0.4  # the root mean square of an update, in learning rates
+
+
+class MuonAdam(torch.optim.Adam):
+    def __init__(self, parameters: Iterable[nn.Parameter], lr: float) -> None:
+        groups: dict[bool, list[nn.Parameter]] = {False: [], True: []}
+        for weight in parameters:
+            groups[weight.ndim == 2 and min(weight.shape) >= MIN_SIDE].append(weight)
+        super().__init__([{"params": group} for group in groups.values()], lr, eps=1e-5, fused=True)
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        """Uses up the matrices' gradients, so that Adam passes over them."""
+        matrices = self.param_groups[1]
+        for weight in matrices["params"]:
+            if weight.grad is None:
+                continue
+            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+            self.state[weight].setdefault("step", torch.zeros(()))  # Adam looks for it on loading
+            direction = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
+            size = matrices["lr"] * STEP_SIZE * max(weight.shape) ** 0.5
+            weight.sub_(orthogonalise(direction), alpha=size)
+            weight.grad = None
+        super().step()
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1, by Newton–Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-9)
+    for _ in range(4):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
+    return matrix

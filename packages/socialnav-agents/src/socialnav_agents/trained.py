@@ -1,0 +1,79 @@
+"""A run folder as an agent that `socialnav evaluate` can score."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from socialnav_agents import run_folder
+from socialnav_agents.policies.gru import GruPolicy, sample
+from socialnav_env import ENVIRONMENTS, GoalSpace, Settings
+from socialnav_env.evaluation import Agent, Turn
+
+# What the policy's inputs and actions mean. The robot's size is a default that may be changed.
+FIXED = ("resolution", "sensors", "hfov", "min_depth", "max_depth", "forward_step", "turn_angle")
+INHERITED = (*FIXED, "robot_radius", "robot_height")
+
+
+class TrainedAgent(Agent):
+    def __init__(self, folder: Path | str, deterministic: bool = False) -> None:
+        self._folder, self._deterministic = Path(folder), deterministic
+        config = run_folder.read_config(self._folder)
+        try:
+            self.env_id, self._policy_arguments = config["env"], config["policy"]
+            self._trained = Settings.from_arguments(
+                {k: config["env_arguments"][k] for k in INHERITED}
+            )
+            names, categories = config["goals"]["names"], config["goals"]["categories"]
+            self._goal_ids = {name: names.index(name) for name in config["goals_seen"]}
+            self._goals = GoalSpace(tuple(names), tuple(categories)) if names else None
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"{self._folder / run_folder.CONFIG_FILE} lacks {error}") from error
+        self.name = str(folder)
+
+    def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
+        arguments = {name: getattr(self._trained, name) for name in INHERITED} | requested
+        wanted = Settings(**{name: arguments[name] for name in FIXED})
+        for name in FIXED:
+            if getattr(wanted, name) != getattr(self._trained, name):
+                raise ValueError(
+                    f"{name}={requested[name]!r} is not accepted: {self.name} was trained with "
+                    f"{getattr(self._trained, name)!r}"
+                )
+        return arguments
+
+    def prepare(self, batch: Any) -> None:
+        sensors = dict(batch.observation_space.spaces)
+        if ("objectgoal" in sensors) != bool(self._goals):
+            goal = "object" if self._goals else "point"
+            ids = [name for name, arguments in ENVIRONMENTS.items() if arguments["goal"] == goal]
+            raise ValueError(f"{self.name} finds {goal}s; evaluate it on {' or '.join(ids)}")
+        if self._goals:
+            self._asked_names, sensors["objectgoal"] = sensors["objectgoal"].names, self._goals
+        self._policy = GruPolicy(spaces.Dict(sensors), batch.action_space, **self._policy_arguments)
+        run_folder.load_weights(self._policy, self._folder / run_folder.POLICY_FILE)
+        self._policy.set_training_mode(False)
+        self._states = self._policy.initial_state(batch.num_envs)
+
+    def act(self, turn: Turn) -> NDArray[np.int64]:
+        seen = {name: torch.as_tensor(values) for name, values in turn.observations.items()}
+        if self._goals:
+            seen["objectgoal"] = torch.tensor(
+                [*map(self._own_goal_id, turn.observations["objectgoal"])]
+            )
+        envs, is_first = torch.as_tensor(turn.envs), torch.as_tensor(turn.is_first)
+        log_probs, _, self._states[envs] = self._policy.step(seen, self._states[envs], is_first)
+        if self._deterministic:
+            return log_probs.argmax(dim=1).numpy()
+        return sample(log_probs, torch.as_tensor(turn.chance)).numpy()
+
+    def _own_goal_id(self, asked: int) -> int:
+        name = self._asked_names[asked]
+        if name not in self._goal_ids:
+            raise ValueError(
+                f"{self.name} never saw the goal {name!r}; it knows {', '.join(self._goal_ids)}"
+            )
+        return self._goal_ids[name]

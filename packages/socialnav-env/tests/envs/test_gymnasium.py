@@ -1,0 +1,142 @@
+"""The environments through Gymnasium's interfaces."""
+
+import functools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode
+
+from socialnav_env import ENVIRONMENTS, METRICS, Action
+
+ENV_ID = "SocialObjectNav-v0"
+STOP_FIRST = [Action.STOP, Action.LEFT]
+
+
+def pair(mode):
+    envs = gym.make_vec(ENV_ID, 2, resolution=16, autoreset_mode=mode)
+    assert envs.metadata["autoreset_mode"] == mode
+    return envs, *envs.reset(seed=0)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("env_id", ENVIRONMENTS)
+def test_the_env_checker_passes(env_id):
+    check_env(gym.make(env_id, resolution=32).unwrapped)
+
+
+@pytest.mark.parametrize("env_id", ENVIRONMENTS)
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_random_play_stays_in_the_spaces_and_finite(env_id, mode):
+    sensors = ("rgb", "depth", "semantic", "instance")
+    arguments = {"resolution": (9, 14), "sensors": sensors, "proximity_sensors": True}
+    envs = gym.make_vec(env_id, 16, autoreset_mode=mode, max_steps=60, open_scenes=3, **arguments)
+    envs.reset(seed=0)
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        seen, rewards, _, _, info = envs.step(rng.choice(4, 16, p=[0.01, 0.59, 0.2, 0.2]))
+        assert seen in envs.observation_space
+        assert info["people"].shape == (16, 3 if "Social" in env_id else 0, 3)
+        numbers = [
+            rewards,
+            *(v for v in info.get("final_info", info).values() if v.dtype != object),
+        ]
+        assert all(np.isfinite(values).all() for values in numbers)
+
+
+def test_defaults():
+    seen, info = gym.make(ENV_ID).reset(seed=0)
+    assert {name: (value.shape, value.dtype.name) for name, value in seen.items()} == {
+        "rgb": ((256, 256, 3), "uint8"),
+        "depth": ((256, 256, 1), "float32"),
+        "semantic": ((256, 256, 1), "uint8"),
+        "objectgoal": ((), "int64"),
+        "gps": ((2,), "float32"),
+        "compass": ((1,), "float32"),
+        "sge": ((1,), "float32"),
+    }
+    assert {"position", "people", "distance_to_goal", "collided", "risk", "social_compass"} <= set(
+        info
+    )
+    assert not {"outcome", *METRICS} & set(info)
+
+
+def test_next_step_autoreset():
+    envs, _, first = pair(AutoresetMode.NEXT_STEP)
+    _, _, terminated, _, info = envs.step(STOP_FIRST)
+    assert terminated.tolist() == info["_outcome"].tolist() == [True, False]
+    assert info["outcome"][0] == "wrong_stop"
+    np.testing.assert_equal(info["episode_index"], first["episode_index"])
+    seen, rewards, terminated, _, info = envs.step(STOP_FIRST)  # the first action is ignored
+    assert (rewards[0], terminated[0], seen["compass"][0, 0]) == (0, False, 0)
+    assert (info["episode_index"] != first["episode_index"]).tolist() == [True, False]
+
+
+def test_same_step_autoreset():
+    envs, before, first = pair(AutoresetMode.SAME_STEP)
+    _, rewards, terminated, _, info = envs.step(STOP_FIRST)
+    assert terminated.tolist() == info["_final_obs"].tolist() == [True, False]
+    assert rewards[0] != 0
+    np.testing.assert_equal(info["final_obs"][0], {name: v[0] for name, v in before.items()})
+    assert info["final_info"]["outcome"][0] == "wrong_stop"
+    assert info["final_info"]["episode_index"][0] == first["episode_index"][0]
+    assert info["episode_index"][0] != first["episode_index"][0]
+
+
+def test_disabled_autoreset():
+    envs, _, first = pair(AutoresetMode.DISABLED)
+    before, _, terminated, _, _ = envs.step(STOP_FIRST)
+    with pytest.raises(gym.error.ResetNeeded, match=r"envs \[0\] have ended"):
+        envs.step(STOP_FIRST)
+    seen, info = envs.reset(options={"reset_mask": terminated})
+    assert (info["episode_index"] != first["episode_index"]).tolist() == [True, False]
+    np.testing.assert_equal(seen["rgb"][1], before["rgb"][1])
+    assert envs.step([Action.LEFT] * 2)[0]["compass"][:, 0] == pytest.approx([np.pi / 6, np.pi / 3])
+
+
+def test_gymnasiums_vector_wrappers_and_step_limit():
+    envs = gym.make_vec(ENV_ID, 2, sensors=(), max_episode_steps=3)
+    envs = gym.wrappers.vector.DictInfoToList(gym.wrappers.vector.RecordEpisodeStatistics(envs))
+    envs.reset(seed=[4, 5])
+    *_, truncated, infos = [envs.step([Action.LEFT] * 2) for _ in range(3)][-1]
+    assert truncated.all()
+    assert [(info["episode"]["l"], info["outcome"]) for info in infos] == [(3, "timeout")] * 2
+
+
+def test_results_are_not_overwritten_by_later_steps():
+    envs, *first = pair(AutoresetMode.NEXT_STEP)
+    for _ in range(3):
+        envs.step([Action.FORWARD, Action.LEFT])
+    np.testing.assert_equal(first, list(envs.reset(seed=0)))
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_async_workers_match_this_process(context):
+    make = functools.partial(gym.make, f"socialnav_env:{ENV_ID}", resolution=16)
+    gym.make_vec(ENV_ID, 8, resolution=64, open_scenes=1).reset()  # threads exist before the fork
+    results = []
+    for envs in (AsyncVectorEnv([make] * 2, context=context), gym.vector.SyncVectorEnv([make] * 2)):
+        envs.reset(seed=0)
+        results.append([envs.step([action, Action.FORWARD])[:4] for action in (1, 2, 0, 1, 1)])
+        envs.close()
+    np.testing.assert_equal(*results)
+
+
+@pytest.mark.parametrize("sensors", [("rgb", "depth", "semantic", "instance"), ["depth"], ()])
+def test_render_shows_cameras_and_a_path(sensors):
+    env = gym.make(ENV_ID, resolution=16, sensors=sensors, render_mode="rgb_array")
+    env.reset(options={"episode": 0})
+    first = env.render()
+    for _ in range(3):
+        env.step(Action.FORWARD)
+    assert first.dtype == np.uint8
+    assert (first.shape[1] > 2 * first.shape[0]) == bool(sensors)
+    assert len(np.unique(first[:, :300].reshape(-1, 3), axis=0)) > 500  # textured
+    assert (env.render()[:, -384:] != first[:, -384:]).any()
+
+
+def test_vector_render_gives_a_picture_for_each_env(hall):
+    envs = gym.make_vec("SocialPointNav-v0", 2, render_mode="rgb_array", **hall())
+    envs.reset()
+    assert [picture.shape for picture in envs.render()] == [(384, 384, 3)] * 2

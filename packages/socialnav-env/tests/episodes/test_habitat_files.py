@@ -1,0 +1,203 @@
+"""Habitat's files as users have them: moved, edited, incomplete and damaged."""
+
+import gzip
+import json
+import shutil
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import trimesh
+
+from socialnav_env.evaluation import evaluate
+from socialnav_env.scenes.formats import mp3d
+from socialnav_env.scenes.formats.gltf import read_gltf
+
+
+@pytest.fixture
+def copy(maple_folder, tmp_path):
+    return shutil.copytree(maple_folder, tmp_path / "maple")
+
+
+@pytest.fixture
+def scene(copy):
+    return copy / "scenes" / "mp3d" / "maple"
+
+
+@pytest.fixture
+def document(maple_folder):
+    """Maple's first four episodes, with a few view points."""
+    path = maple_folder / "episodes/val/content/maple.json.gz"
+    document = json.loads(gzip.decompress(path.read_bytes()))
+    for goals in document["goals_by_category"].values():
+        for goal in goals:
+            goal["view_points"] = goal["view_points"][::50]
+    return document | {"episodes": document["episodes"][:4]}
+
+
+def save(document, folder):
+    (folder / "edited.json.gz").write_bytes(gzip.compress(json.dumps(document).encode()))
+    return folder / "edited.json.gz"
+
+
+def begin(folder, env_id="ObjectNav-v0", episode=0, **arguments):
+    files = {"scenes": folder / "scenes", "episodes": folder / "episodes", "split": "val"}
+    return gym.make(env_id, resolution=16, **files | arguments).reset(options={"episode": episode})
+
+
+def test_a_navmesh_for_another_size_is_not_used(copy, scene):
+    (scene / "maple.objectnav.navmesh").unlink()
+    with pytest.raises(
+        ValueError, match=r"maple.navmesh is for robot_radius=0.1, robot_height=1.5"
+    ):
+        begin(copy)
+    assert np.isfinite(begin(copy, robot_radius=0.1, robot_height=1.5)[1]["distance_to_goal"])
+
+
+def test_people_share_the_robots_navmesh_if_there_is_no_other(copy, scene):
+    (scene / "maple.objectnav.navmesh").replace(scene / "maple.navmesh")
+    assert begin(copy, "SocialObjectNav-v0")[1]["people"].shape == (3, 3)
+
+
+def test_every_way_to_name_the_files_gives_the_same_episode(copy, scene):
+    expected = begin(copy)
+    for arguments in (
+        {"scenes": scene / "maple.glb"},
+        {"scenes": str(copy / "scenes" / "mp3d")},
+        {"episodes": copy / "episodes/val/val.json.gz"},
+        {"episodes": copy / "episodes/val/content/maple.json.gz"},
+    ):
+        np.testing.assert_equal(begin(copy, **arguments), expected)
+
+
+def test_a_navmesh_alone_serves_without_cameras(copy, scene):
+    expected = begin(copy)[1]
+    (scene / "maple.glb").unlink()
+    for scenes in (copy / "scenes", scene / "maple.objectnav.navmesh"):
+        np.testing.assert_equal(begin(copy, scenes=scenes, sensors=())[1], expected)
+    with pytest.raises(FileNotFoundError, match=r"maple.glb is missing.*sensors=\(\)"):
+        begin(copy)
+
+
+@pytest.mark.parametrize("name", ["maple.house", "maple_semantic.ply"])
+def test_missing_labels_are_an_error_only_when_needed(copy, scene, name):
+    (scene / name).unlink()
+    with pytest.raises(FileNotFoundError, match=f"{name} is missing"):
+        begin(copy)
+    assert begin(copy, sensors=("rgb", "depth"))[0]["rgb"].any()
+
+
+@pytest.mark.parametrize("kept", [0, 20, 200, 3000])
+@pytest.mark.parametrize(
+    "name",
+    ["maple.glb", "maple.objectnav.navmesh", "maple.house", "maple_semantic.ply", "maple.json.gz"],
+)
+def test_a_cut_off_file_is_named(copy, name, kept):
+    path = next(copy.rglob(name))
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(ValueError, match=name):
+        begin(copy)
+
+
+def test_files_saved_on_windows_or_unpacked_on_a_mac(copy, scene, document):
+    expected = begin(copy)
+    house = scene / "maple.house"
+    house.write_bytes(b"\xef\xbb\xbf" + house.read_bytes().replace(b"\n", b"\r\n"))
+    for stray in (scene / "._maple.navmesh", copy / "episodes/val/content/._maple.json.gz"):
+        stray.write_bytes(b"\0\5\26\7")
+    np.testing.assert_equal(begin(copy), expected)
+
+    plain = copy / "plain.json"
+    plain.write_text(json.dumps(document, indent=1), "utf-8-sig", newline="\r\n")
+    np.testing.assert_equal(begin(copy, episodes=plain), begin(copy, episodes=save(document, copy)))
+
+
+@pytest.mark.parametrize("prefix", ["data/scene_datasets/", "/datasets/habitat/", "./"])
+def test_older_and_looser_episode_files(copy, document, prefix):
+    expected = begin(copy, episodes=save(document, copy))
+    goals = document.pop("goals_by_category")
+    for episode in document["episodes"]:
+        episode["goals"] = goals[f"maple.glb_{episode['object_category']}"]
+        episode["scene_id"] = prefix + episode["scene_id"]
+        episode["start_rotation"] = [-value for value in episode["start_rotation"]]
+    seen, info = begin(copy, episodes=save(document, copy))
+    assert info["distance_to_goal"] == expected[1]["distance_to_goal"]
+    assert info["yaw"] == pytest.approx(expected[1]["yaw"], abs=1e-5)
+    assert seen["objectgoal"] == expected[0]["objectgoal"]
+
+
+def test_a_dataset_has_its_own_goal_table(copy, document):
+    document["episodes"] = document["episodes"][:1]
+    document["category_to_task_category_id"] = {"bed": 0, "sofa": 1}
+    del document["category_to_mp3d_category_id"]
+    env = gym.make(
+        "ObjectNav-v0", scenes=copy / "scenes", episodes=save(document, copy), sensors=()
+    )
+    goals = env.observation_space["objectgoal"]
+    assert (goals.n, goals.names, goals.categories) == (2, ("bed", "sofa"), (11, 10))
+    assert env.reset()[0]["objectgoal"] == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"start_position": [0, 1]}, "episode 2 .*'start_position' should be 3 finite numbers"),
+        ({"start_position": [0, float("nan"), 0]}, "episode 2 .*'start_position'"),
+        ({"start_rotation": None}, "episode 2 .*'start_rotation'"),
+        ({"object_category": "unicorn"}, "episode 2: 'maple.glb_unicorn' is missing"),
+        ({"scene_id": None}, "episode 2 is malformed"),
+    ],
+)
+def test_a_bad_episode_is_named(copy, document, change, message):
+    document["episodes"][2] |= change
+    with pytest.raises(ValueError, match=f"edited.json.gz, {message}"):
+        begin(copy, episodes=save(document, copy))
+
+
+def test_unreachable_episodes_are_skipped_and_counted(copy, document):
+    document["episodes"][1]["start_position"] = [100, 0, 100]
+    document["episodes"][2]["start_position"][1] = 5.5  # the roof, an island of its own
+    files = {"scenes": copy / "scenes", "episodes": save(document, copy)}
+    result = evaluate("oracle", "ObjectNav-v0", **files)
+    assert ([episode["episode"] for episode in result.episodes], result.skipped) == ([0, 3], [1, 2])
+    with pytest.raises(ValueError, match="episode 1 cannot be played"):
+        begin(copy, episode=1, **files)
+    env = gym.make("ObjectNav-v0", sensors=(), **files)
+    with pytest.warns(UserWarning, match="skipping episode [12]"):
+        assert {env.reset()[1]["episode_index"] for _ in range(8)} == {0, 3}
+
+
+@pytest.mark.filterwarnings("ignore:skipping episode")
+def test_a_dataset_with_nothing_playable_is_refused(hall):
+    with pytest.raises(ValueError, match="no episode's goal can be reached"):
+        gym.make("PointNav-v0", **hall(goal=(50, 0, 50))).reset()
+
+
+def test_mismatched_files_are_explained(copy, hall):
+    with pytest.raises(ValueError, match="holds ObjectNav episodes; use ObjectNav-v0"):
+        begin(copy, "PointNav-v0")
+    with pytest.raises(ValueError, match="holds PointNav episodes; use PointNav-v0"):
+        gym.make("ObjectNav-v0", **hall())
+    with pytest.raises(FileNotFoundError, match="Splits in this folder: val"):
+        begin(copy, split="train")
+    with pytest.raises(FileNotFoundError, match=r"need the scene 'mp3d/maple/maple.glb'"):
+        begin(copy, scenes=copy / "expected")
+    with pytest.raises(FileNotFoundError, match=r"episodes=.*nowhere.* does not exist"):
+        begin(copy, episodes=copy / "nowhere")
+
+
+def test_labels_carry_over_to_a_mesh_with_other_triangles(scene):
+    source, ply = scene / "maple.glb", scene / "maple_semantic.ply"
+    mesh, objects = read_gltf(source), mp3d.read_house(scene / "maple.house")[0]
+    expected = mp3d.label_mesh(mesh, source, ply, objects).categories
+    finer = mesh.select(np.arange(len(mesh)).repeat(3))
+    weights = np.float32(
+        [np.roll([[1, 0, 0], [0, 1, 0], [1 / 3] * 3], k, axis=1) for k in range(3)]
+    )
+    finer.corners[:] = (weights @ mesh.corners[:, None]).reshape(-1, 3, 3)
+    other_source = scene / "maple.house"  # any other content, so that the cache misses
+    found = mp3d.label_mesh(finer, other_source, ply, objects).categories
+    assert (
+        np.average(found == expected.repeat(3), weights=trimesh.triangles.area(finer.corners))
+        > 0.98
+    )

@@ -1,0 +1,68 @@
+"""Arenas, the disk cache and the CPU launcher."""
+
+import multiprocessing
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import socialnav_env  # noqa: F401
+from socialnav_env.runtime.arena import Arena
+from socialnav_env.runtime.disk_cache import cached_arrays
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.booleans()), max_size=60))
+def test_arena_blocks_never_overlap(operations):
+    arena, blocks = Arena(np.int64), {}
+    for number, (length, removes) in enumerate(operations):
+        if removes and blocks:
+            start = sorted(blocks)[length % len(blocks)]
+            arena.remove(start)
+            del blocks[start]
+        else:
+            blocks[arena.add(np.full(length, number))] = np.full(length, number)
+        for start, block in blocks.items():
+            np.testing.assert_array_equal(arena.array[start : start + len(block)], block)
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """Reads a file through the cache, and counts how often it had to."""
+    monkeypatch.setenv("SOCIALNAV_CACHE", str(tmp_path / "cache"))
+
+    def through_cache(text):
+        def build():
+            through_cache.builds += 1
+            return {"text": np.array(text)}
+
+        (tmp_path / "source").write_text(text)
+        return str(cached_arrays("test", [tmp_path / "source"], build)["text"])
+
+    through_cache.builds = 0
+    return through_cache
+
+
+def test_the_cache_is_keyed_by_content_and_survives_damage(read, tmp_path):
+    assert ([read(text) for text in "abab"], read.builds) == (list("abab"), 2)
+    for path in (tmp_path / "cache").rglob("*.npz"):
+        path.write_bytes(path.read_bytes()[:50])
+    assert ([read("a"), read("a")], read.builds) == (["a", "a"], 3)
+
+
+def test_an_unwritable_cache_only_warns(read, tmp_path):
+    (tmp_path / "cache").write_text("in the way")
+    with pytest.warns(UserWarning, match="cannot write the cache"):
+        assert read("a") == "a"
+
+
+def test_a_forked_child_gets_threads_of_its_own():
+    envs = gym.make_vec("SocialObjectNav-v0", 16, resolution=64, num_threads=2, open_scenes=1)
+    envs.reset(seed=0)
+    context, turn = multiprocessing.get_context("fork"), np.full(16, 2)
+    results = context.Queue()
+    child = context.Process(target=lambda: results.put(envs.step(turn)[0]["rgb"]))
+    child.start()
+    np.testing.assert_array_equal(results.get(timeout=120), envs.step(turn)[0]["rgb"])
+    child.join()

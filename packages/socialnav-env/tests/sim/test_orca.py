@@ -1,0 +1,51 @@
+"""Against the RVO2 library."""
+
+import numba
+import numpy as np
+import pyrvo
+import pytest
+
+from socialnav_env.sim.orca import HALF_PLANE, avoid, choose_velocity
+
+RADIUS, NEIGHBOUR_DISTANCE, HORIZON, STEP, SPEED = np.float32([0.25, 5, 2, 0.25, 1])
+
+
+@numba.njit(_nrt=False)
+def our_velocity(me, positions, velocities, wishes, planes):
+    count, radii, half = 0, RADIUS + RADIUS, np.float32(0.5)
+    for other in range(len(positions)):
+        offset = positions[other] - positions[me]
+        if other != me and abs(offset) < NEIGHBOUR_DISTANCE:
+            mine, theirs = velocities[me], velocities[other]
+            avoid(offset, mine, theirs, radii, HORIZON, STEP, half, planes[0, count])
+            count += 1
+    return choose_velocity(planes[0, :count], 0, SPEED, wishes[me], planes[1])
+
+
+def rvo2_velocities(positions, velocities, wishes):
+    crowd = pyrvo.RVOSimulator()
+    crowd.set_time_step(STEP)
+    for position, velocity, wish in zip(positions, velocities, wishes, strict=True):
+        limits = NEIGHBOUR_DISTANCE, len(positions), HORIZON, HORIZON, RADIUS, SPEED
+        agent = crowd.add_agent((position.real, position.imag), *limits)
+        crowd.set_agent_velocity(agent, (velocity.real, velocity.imag))
+        crowd.set_agent_pref_velocity(agent, (wish.real, wish.imag))
+    crowd.do_step()
+    return [complex(*crowd.get_agent_velocity(i).to_tuple()) for i in range(len(positions))]
+
+
+# The densest crowds overlap, and leave many people no velocity that meets every constraint.
+@pytest.mark.parametrize(("people", "side"), [(2, 2), (3, 3), (8, 4), (32, 10), (32, 4)])
+def test_velocities_match_rvo2(people, side):
+    rng, planes, errors = (
+        np.random.default_rng(people + side),
+        np.zeros((2, people), HALF_PLANE),
+        [],
+    )
+    for _ in range(50):
+        reach = np.reshape([side / 2, 0.7, 1], (3, 1, 1))
+        crowd = (reach * rng.uniform(-1, 1, (3, people, 2)) @ [1, 1j]).astype(np.complex64)
+        ours = [our_velocity(me, *crowd, planes) for me in range(people)]
+        errors.append(abs(np.subtract(ours, rvo2_velocities(*crowd))).max())
+    print("largest error", max(errors))
+    assert max(errors) < 1e-4
