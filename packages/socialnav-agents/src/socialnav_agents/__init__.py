@@ -1,11 +1,5 @@
 """SB3-compatible recurrent policies and a vectorised DD-PPO trainer for SocialNav."""
 
-import os
-
-# PyTorch's idle threads otherwise spin for milliseconds, on the cores that the simulator needs.
-# It reads this once, when first imported.
-os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.policies.extractor import NavigationExtractor
 from socialnav_agents.policies.gru import GruPolicy

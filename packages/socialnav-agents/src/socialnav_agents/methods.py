@@ -16,15 +16,15 @@ class Recipe:
 RECIPES = {
     ("gru", "laptop"): Recipe(
         env_arguments={
-            "resolution": (32, 32),
+            "resolution": (24, 32),
             "sensors": ("depth", "semantic"),
             # With the task's own weights a short run roams, and hardly minds a collision.
             "exploration_reward": 0.0,
-            "success_reward": 10.0,
-            "collision_penalty": 3.0,
+            "success_reward": 12.0,
+            "collision_penalty": 1.5,
         },
         n_envs=256,
-        learning_rate=2e-3,
+        learning_rate=1.5e-3,
         algorithm={"n_steps": 16, "gae_lambda": 0.75, "ent_coef": 0.02, "vf_coef": 0.3},
         policy={"hidden_size": 128, "features_extractor_kwargs": {"channels": ()}},
     ),

@@ -65,7 +65,9 @@ class TrainedAgent(Agent):
                 [*map(self._own_goal_id, turn.observations["objectgoal"])]
             )
         envs, is_first = torch.as_tensor(turn.envs), torch.as_tensor(turn.is_first)
-        log_probs, _, self._states[envs] = self._policy.step(seen, self._states[envs], is_first)
+        log_probs, _, self._states[envs] = self._policy.step(
+            self._policy.remember(seen), self._states[envs], is_first
+        )
         if self._deterministic:
             return log_probs.argmax(dim=1).numpy()
         return sample(log_probs, torch.as_tensor(turn.chance)).numpy()

@@ -50,8 +50,7 @@ class Training(BaseCallback):
         envs.seed(seed)
         envs.reset()  # bad scenes fail, and kernels compile, before the folder and the clock exist
         settings = envs.get_attr("settings", 0)[0]
-        if settings.num_threads:
-            torch.set_num_threads(settings.num_threads)
+        self._threads = settings.num_threads or torch.get_num_threads()
         self.model = DDPPO(
             GruPolicy,
             envs,
@@ -92,6 +91,7 @@ class Training(BaseCallback):
             self.model.dump_logs()
             self._report()
         finally:
+            torch.set_num_threads(self._threads)
             self._save()
             self.model.logger.close()
 
@@ -103,7 +103,13 @@ class Training(BaseCallback):
             self._has_seen[self.locals["new_obs"]["objectgoal"]] = True
         return not self._minutes or self.progress < 1
 
+    def _on_rollout_end(self) -> None:
+        torch.set_num_threads(self._threads)
+
     def _on_rollout_start(self) -> None:
+        if not self.model.policy.features_extractor.images:
+            # A second thread slows so small a network, and spins on a core that the envs need.
+            torch.set_num_threads(1)
         if self.model.num_timesteps and self.model._n_updates % UPDATES_PER_LOG == 0:
             self._report()
         if int(self.progress * CHECKPOINTS_PER_RUN) > self._checkpoints:

@@ -83,7 +83,8 @@ class BatchedVecEnv(VecEnv):
         self.envs.close()
 
     def get_images(self) -> Sequence[NDArray | None]:
-        return self.envs.render() or ()
+        images: Any = self.envs.render()
+        return images
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self.envs, attr_name) for _ in self._get_indices(indices)]

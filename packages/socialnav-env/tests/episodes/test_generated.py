@@ -75,7 +75,7 @@ def test_view_points_are_near_their_object_and_see_it(reach):
             0
         ]
         start, stop = site.chart.goal_starts[goal : goal + 2]
-        for eye in rng.choice(site.chart.goals["position"][start:stop], 10) + (0, 0.88, 0):
+        for eye in np.add(rng.choice(site.chart.goals["position"][start:stop], 10), (0, 0.88, 0)):
             offsets = surface - eye
             gaps.append(np.linalg.norm(offsets[:, ::2], axis=1).min())
             faces = house.ray.intersects_first(np.tile(eye, (2000, 1)), offsets[:2000])

@@ -195,7 +195,7 @@ def test_labels_carry_over_to_a_mesh_with_other_triangles(scene):
         [np.roll([[1, 0, 0], [0, 1, 0], [1 / 3] * 3], k, axis=1) for k in range(3)]
     )
     finer.corners[:] = (weights @ mesh.corners[:, None]).reshape(-1, 3, 3)
-    other_source = scene / "maple.house"  # any other content, so that the cache misses
+    other_source = scene / "maple.navmesh"  # any other content, so that the cache misses
     found = mp3d.label_mesh(finer, other_source, ply, objects).categories
     assert (
         np.average(found == expected.repeat(3), weights=trimesh.triangles.area(finer.corners))

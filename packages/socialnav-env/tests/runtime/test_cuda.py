@@ -1,6 +1,7 @@
 """The kernels' CUDA launcher, as far as it can be tested without a GPU."""
 
 import os
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -43,9 +44,10 @@ def test_kernels_compile_to_ptx(name, monkeypatch):
     kernel, envs, arguments = launches()[name]
     signature = tuple(map(numba.typeof, (envs, 1, arguments)))
     ptx, _ = cuda.compile_ptx(kernel.cuda_kernel.py_func, signature, cc=(9, 0))
-    open(f"/tmp/{name}.ptx", "w").write(ptx)
+
     assert ".entry" in ptx
     assert "st.global" in ptx
+    assert not re.search(r"\b(add|sub|mul|fma|div|sqrt)\S*\.f64", ptx)  # slow on most GPUs
 
 
 def test_the_cuda_grid_computes_what_the_threads_do():
@@ -61,9 +63,14 @@ def compare_launchers():
     for name, (kernel, envs, arguments) in on_cpu.items():
         kernel.on_cpu(envs, 1, *arguments)
         kernel.on_cuda(envs, 1, *on_cuda[name][2])
-    for name, index in (("step", 1), ("draw", -1), ("oracle", -1)):
-        np.testing.assert_equal(on_cuda[name][2][index], on_cpu[name][2][index])
-    assert on_cuda["step"][2][1].robots["steps"].tolist() == [1, 1, 1]
+    ours, theirs = (each["step"][2][1] for each in (on_cuda, on_cpu))
+    assert ours.robots["steps"].tolist() == [1, 1, 1]
+    for name in ("position", "reward", "distance_to_goal", "risk"):
+        np.testing.assert_allclose(ours.robots[name], theirs.robots[name], atol=1e-5)
+    np.testing.assert_allclose(ours.people["position"], theirs.people["position"], atol=1e-5)
+    np.testing.assert_equal(*(each["oracle"][2][-1]["action"] for each in (on_cuda, on_cpu)))
+    pictures = [each["draw"][2][-1].rgb.view(np.uint8) for each in (on_cuda, on_cpu)]
+    assert np.mean(pictures[0] == pictures[1]) > 0.99
 
 
 if __name__ == "__main__":

@@ -137,7 +137,7 @@ class DDPPO(BaseAlgorithm):
             new_obs, rewards, dones, infos = self.env.step(actions)
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
             self.num_timesteps += self.n_envs
-            ended = np.flatnonzero(dones)
+            ended = np.flatnonzero(dones).tolist()
             self._update_info_buffer([infos[env] for env in ended], dones[ended])
             callback.update_locals(locals())
             if not callback.on_step():
@@ -181,7 +181,7 @@ class DDPPO(BaseAlgorithm):
         self.logger.record(
             "time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds)
         )
-        episodes = self.ep_info_buffer or [{}]
+        episodes: Any = self.ep_info_buffer or [{}]
         for name in episodes[0]:
             if name != "t" and np.isreal(episodes[0][name]):
                 mean = float(np.mean([episode[name] for episode in episodes]))
@@ -201,9 +201,10 @@ class DDPPO(BaseAlgorithm):
         return self.policy.step(self._to_tensors(finals), self._state[envs], continuing)[1]
 
     def _to_tensors(self, observations: NDArray | dict[str, NDArray] | None) -> PyTorchObs:
-        return map_tensors(
+        tensors = map_tensors(
             lambda x: torch.as_tensor(np.asarray(x), device=self.device), observations
         )
+        return self.policy.remember(tensors)
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], ["_state"]

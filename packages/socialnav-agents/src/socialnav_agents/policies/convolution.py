@@ -28,9 +28,8 @@ class ImageEncoder(nn.Module):
             self.layers.extend([nn.Conv2d(width, following, 3, 2, 1), nn.ReLU(inplace=True)])
             width, cells = following, -(-cells // 2)
 
-    def forward(self, planes: list[Tensor], ids: Tensor | None) -> Tensor:
-        """Planes and ids are (batch, height, width)."""
-        image = torch.stack(planes, dim=3)
+    def forward(self, image: Tensor, ids: Tensor | None) -> Tensor:
+        """`image` is (batch, height, width, planes), and `ids` lacks the last axis."""
         if ids is not None:
             # The same as calling the embedding, whose backward pass is many times slower on a CPU.
             embedded = self.embedding.weight.index_select(0, ids.flatten())

@@ -9,7 +9,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from socialnav_agents.policies.convolution import ImageEncoder
-from socialnav_agents.policies.scan import SemanticScan, nearness
+from socialnav_agents.policies.scan import Surroundings, nearness, scan
 from socialnav_env import PERSON, PRIVILEGED_SENSORS, GoalSpace
 
 PER_METRE = 0.2  # brings positions in a house to about ±1
@@ -25,7 +25,7 @@ def is_navigation(space: spaces.Space) -> bool:
 class NavigationExtractor(BaseFeaturesExtractor):
     """Joins the cameras, the goal and the pose, at any resolution and for any choice of sensors.
 
-    Images pass through convolutions and, given both `depth` and `semantic`, a `SemanticScan`.
+    Images pass through convolutions and, given both `depth` and `semantic`, a `scan`.
     `instance` is ignored. The last feature rises from 0 to 1 as the goal comes within reach, if
     the sensors can tell; `senses_arrival` says whether they can.
 
@@ -62,14 +62,16 @@ class NavigationExtractor(BaseFeaturesExtractor):
         self.register_buffer("goal_categories", categories, persistent=False)
 
         blank = {name: torch.zeros(1, *_encoded_shape(space)) for name, space in sensors.items()}
-        self.scan = SemanticScan(len(categories)) if {"depth", "semantic"} <= cameras else None
-        self.images = None
-        if channels and cameras:
-            planes = self._planes(blank, categories[:1])
-            side = max(planes[0].shape[1:])
-            self.images = ImageEncoder(len(planes), side, channels, "semantic" in cameras)
-        self.senses_arrival = POINT_GOAL in sensors or self.scan is not None
-        width, hidden = self._read(blank).shape[1], 2 * features_dim
+        self.surroundings = (
+            Surroundings(len(categories)) if {"depth", "semantic"} <= cameras else None
+        )
+        self.senses_arrival = POINT_GOAL in sensors or self.surroundings is not None
+        self._convolves = bool(channels and cameras)
+        digest, self.images = self.digest(blank), None
+        if self._convolves:
+            _, rows, columns, planes = digest["planes"].shape
+            self.images = ImageEncoder(planes, max(rows, columns), channels, "ids" in digest)
+        width, hidden = self._join(digest).shape[1], 2 * features_dim
         layers = nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, features_dim - 1), nn.ReLU()
         self.head = nn.Sequential(*layers)
         for module in self.modules():
@@ -78,32 +80,44 @@ class NavigationExtractor(BaseFeaturesExtractor):
                 nn.init.zeros_(module.bias)
 
     def forward(self, observations: Observations) -> Tensor:
-        inputs = self._read(observations)
-        return torch.cat([self.head(inputs), inputs[:, -1:].detach()], dim=1)
+        return self.encode(self.digest(observations))
 
-    def _read(self, observations: Observations) -> Tensor:
-        """Everything as one row for each observation, with the arrival last."""
-        gps, compass = observations["gps"] * PER_METRE, observations["compass"]
+    def digest(self, observations: Observations) -> Observations:
+        """The part of the work that has no weights, and so need not be repeated in training."""
+        gps, compass = observations["gps"], observations["compass"]
         arrival = torch.zeros_like(compass)
         goal = observations.get("objectgoal", arrival + 1).flatten(1)  # SB3 has made it one-hot
-        category = goal @ self.goal_categories
-        parts = [gps, compass.sin(), compass.cos(), goal]
-        parts += [observations[name] for name in self._privileged]
+        category, digest = goal @ self.goal_categories, {"goal": goal}
+        facts = [gps * PER_METRE, compass.sin(), compass.cos(), goal]
+        facts += [observations[name] for name in self._privileged]
         if "sge" in observations:
-            parts.append(2 * observations["sge"].sqrt())
-
-        ids = observations["semantic"][..., 0].long() if "semantic" in observations else None
-        if self.images:
-            parts.append(self.images(self._planes(observations, category), ids))
-        if self.scan:
-            scan, nearest = self.scan(observations["depth"][..., 0], ids, goal, category.long())
-            parts.append(scan)
+            facts.append(2 * observations["sge"].sqrt())
+        if "semantic" in observations:
+            ids = observations["semantic"][..., 0].long()
+        if self._convolves:
+            digest["planes"] = torch.stack(self._planes(observations, category), dim=3)
+            digest |= {"ids": ids} if "semantic" in observations else {}
+        if self.surroundings:
+            depth = observations["depth"][..., 0]
+            values, digest["sectors"], nearest = scan(depth, ids, category.long())
+            facts.append(values)
             arrival = 7 * (nearest - 0.77)  # from 1.2 m to 0.9 m, at the default depth range
         if POINT_GOAL in observations:
             distance, angle = observations[POINT_GOAL].split(1, dim=1)
-            parts += [distance * PER_METRE, (-distance).exp(), angle.sin(), angle.cos()]
+            facts += [distance * PER_METRE, (-distance).exp(), angle.sin(), angle.cos()]
             arrival = 5 * (0.35 - distance)
-        return torch.cat([*parts, arrival.clamp(0, 1)], dim=1)
+        return digest | {"facts": torch.cat([*facts, arrival.clamp(0, 1)], dim=1)}
+
+    def encode(self, digest: Observations) -> Tensor:
+        return torch.cat([self.head(self._join(digest)), digest["facts"][:, -1:]], dim=1)
+
+    def _join(self, digest: Observations) -> Tensor:
+        parts = [digest["facts"]]
+        if self.images:
+            parts.append(self.images(digest["planes"], digest.get("ids")))
+        if self.surroundings:
+            parts.append(self.surroundings(digest["sectors"], digest["goal"]))
+        return torch.cat(parts, dim=1)
 
     def _planes(self, observations: Observations, goal_category: Tensor) -> list[Tensor]:
         """The images as (batch, height, width) planes."""

@@ -7,6 +7,7 @@ import torch
 from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import (
     BaseFeaturesExtractor,
     CombinedExtractor,
@@ -69,14 +70,26 @@ class GruPolicy(BasePolicy):
         """The GRU's state and then, in a navigation task, the previous pose."""
         return torch.zeros(envs, self.hidden_size + POSE * self.navigates, device=self.device)
 
+    def remember(self, observations: Any) -> PyTorchObs:
+        """Observations in the form that `forward` takes, and so that a rollout stores."""
+        extractor = self.features_extractor
+        if isinstance(extractor, NavigationExtractor) and not extractor.images:
+            digest = extractor.digest(preprocess_obs(observations, self.observation_space))  # type: ignore[arg-type]
+            return digest | {name: observations[name] for name in ("gps", "compass")}
+        return observations  # images are smaller as they came
+
     def forward(
         self, observations: PyTorchObs, state: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Log-probabilities (steps, envs, actions), values (steps, envs) and the last state.
 
-        `is_first` is (steps, envs), and observations have those two axes flattened into one.
+        `is_first` is (steps, envs), and observations, from `remember`, have those two axes in one.
         """
-        features = self.extract_features(observations, self.features_extractor)
+        extractor = self.features_extractor
+        if isinstance(extractor, NavigationExtractor) and not extractor.images:
+            features = extractor.encode(observations)  # type: ignore[arg-type]
+        else:
+            features = self.extract_features(observations, extractor)
         features = features.unflatten(0, is_first.shape)
         memory, pose = state[:, : self.hidden_size], state[:, self.hidden_size :]
         if self.navigates and isinstance(observations, dict):
@@ -110,7 +123,9 @@ class GruPolicy(BasePolicy):
         memory = self.initial_state(envs) if state is None else torch.as_tensor(state[0])
         is_first = np.broadcast_to(False if episode_start is None else episode_start, envs)
         is_first_tensor = torch.tensor(is_first, dtype=torch.bool, device=self.device)
-        log_probs, _, memory = self.step(tensors, memory.to(self.device), is_first_tensor)
+        log_probs, _, memory = self.step(
+            self.remember(tensors), memory.to(self.device), is_first_tensor
+        )
         actions = (log_probs.argmax(dim=1) if deterministic else sample(log_probs)).cpu().numpy()
         return actions if is_batch else actions.squeeze(0), (memory.cpu().numpy(),)
 

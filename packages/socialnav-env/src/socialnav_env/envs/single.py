@@ -48,7 +48,7 @@ class NavigationEnv(TaskInfo, gym.Env):
             info |= ending_info(batch.simulator)
         return self._observe(), reward, bool(terminated), bool(truncated), row_of(info, 0)
 
-    def render(self) -> Image:  # type: ignore[override]
+    def render(self) -> Image:
         return self.batch.render(0)
 
     def _observe(self) -> dict:

@@ -85,7 +85,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
             info = _masked(step_info(simulator), everyone) | _masked(ending_info(simulator), ended)
         return batch.observe(), rewards, terminated, truncated, info
 
-    def render(self) -> tuple[Image, ...]:  # type: ignore[override]
+    def render(self) -> tuple[Image, ...]:
         return tuple(self.batch.render(env) for env in range(self.num_envs))
 
     def _final_observations(self, envs: Envs) -> NDArray:

@@ -16,6 +16,8 @@ from socialnav_env.sim.cameras import Cameras
 from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.state import OUTCOMES
 
+Colour = tuple[int, ...]
+
 SIDE = 384  # pixels; the height of the picture
 SMOOTHING = 2  # drawn at this multiple of the size, then reduced
 TRAIL_STEPS = 24  # of each person's path that stay on the map
@@ -93,9 +95,9 @@ class Viewer:
         image = plan.image.copy()
         pen = ImageDraw.Draw(image, "RGBA")
 
-        def mark(points: NDArray, radius_m: float, *style: tuple[int, ...]) -> None:
+        def mark(points: NDArray, radius_m: float, fill: Colour, rim: Colour | None = None) -> None:
             for centre in plan.pixels(points[plan.is_on_storey(points)]):
-                pen.circle(centre, radius_m * plan.pixels_per_metre, *style, width=SMOOTHING)  # type: ignore[misc]
+                pen.circle(centre, radius_m * plan.pixels_per_metre, fill, rim, SMOOTHING)
 
         if simulator.dataset.goal_names:
             goal = robot["episode"]["goal"]

@@ -73,7 +73,7 @@ class HabitatDataset(Dataset):
         loaded = load_scene(list(self._paths.values())[scene], self._needs)
         views = self._view_points[self._view_points["scene"] == scene]
         goal_sets = [
-            snap_all(loaded.navmesh, views["position"][views["category"] == goal])
+            snap_all(loaded.navmesh, views["position"][views["category"] == goal], clustered=True)
             for goal in range(len(self.goal_names))
         ]
         model = bake_model(loaded.mesh) if loaded.mesh else None

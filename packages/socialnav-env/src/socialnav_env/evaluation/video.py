@@ -38,15 +38,14 @@ def write_video(
     env = _replay_env(evaluation, [episode["episode"] for episode in replays])
     options: dict[str, Any] = {"fps": FRAMES_PER_SECOND, "macro_block_size": 2, "quality": 6}
     with imageio.get_writer(path, **options, output_params=["-preset", "veryfast"]) as writer:
-        add_frame = writer.append_data  # type: ignore[attr-defined]
         for episode in replays:
             env.reset(options={"episode": episode["episode"]})
             for step, action in enumerate(episode["actions"]):
                 if step >= episode["steps"] - MAX_STEPS:
-                    add_frame(env.render())
+                    writer.append_data(env.render())
                 env.step(int(action))
             for frame in [env.render()] * PAUSE_FRAMES:
-                add_frame(frame)
+                writer.append_data(frame)
             on_replay()
 
 

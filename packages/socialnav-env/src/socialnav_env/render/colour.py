@@ -15,7 +15,7 @@ from socialnav_env.render.canvas import (
 from socialnav_env.render.models import MIP_LEVELS, Models, corner_of
 from socialnav_env.render.raster import locate
 from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, i32, inlined, portable, unsigned
-from socialnav_env.runtime.vectors import Vec, add, cross, dot, load, scale, store, sub
+from socialnav_env.runtime.vectors import Vec, add, cross, dot, floor, load, scale, store, sub
 
 Gradient = tuple[float, float, float, float]  # as GRADIENT
 
@@ -43,8 +43,10 @@ def _prepare_shader(
     # Barycentric weights over depth, which are linear on the screen.
     weight_b, weight_c = scale(cross(ac, a), inverse_volume), scale(cross(a, ab), inverse_volume)
     uvs, colours = surfaces.uvs[branch], surfaces.colours[branch]
-    _set_gradient(load(uvs[:, 0]), ZERO, weight_b, weight_c, shader_out.u)
-    _set_gradient(load(uvs[:, 1]), ZERO, weight_b, weight_c, shader_out.v)
+    # Whole repeats of the texture make its coordinates positive, so that truncating rounds down.
+    u, v = load(uvs[:, 0]), load(uvs[:, 1])
+    _set_gradient(u, -f32(floor(min(u))), weight_b, weight_c, shader_out.u)
+    _set_gradient(v, -f32(floor(min(v))), weight_b, weight_c, shader_out.v)
     # The half rounds colours to the nearest, and keeps them from dipping below zero.
     _set_gradient(load(colours[:, 0]), HALF, weight_b, weight_c, shader_out.red)
     _set_gradient(load(colours[:, 1]), HALF, weight_b, weight_c, shader_out.green)
@@ -95,7 +97,7 @@ def _choose_mip(models: Models, shader: Record, left: float, top: float) -> Reco
     )
     here, level = max(dot(nearness, centre), shader.least_nearness), 0
     for candidate in range(1, MIP_LEVELS):
-        level += texels >= f32(0.85 * 2**candidate) * (here * here)
+        level += texels >= f32(0.85) * f32(1 << candidate) * (here * here)
     return models.mips[unsigned(shader.mips + level)]
 
 
@@ -110,8 +112,8 @@ def _apply_shader(
     next_id = i32(0)
     for pixel in range(TILE_PIXELS):
         (x, y), depth, held = place_in_tile(pixel), easel_out.depths[pixel], tile.ids[pixel]
-        across = i32(i32(np.floor(_value(u, x, y, depth))) & i32(width - 1))
-        down = i32(i32(np.floor(_value(v, x, y, depth))) & i32(height - 1))
+        across = i32(i32(_value(u, x, y, depth)) & i32(width - 1))
+        down = i32(i32(_value(v, x, y, depth)) & i32(height - 1))
         index = i32(start + i32(i32(down << width_bits) | across))
         easel_out.texel_indices[pixel] |= i32(index & -i32(held == id_))
         next_id = max(next_id, held if held < id_ else i32(0))

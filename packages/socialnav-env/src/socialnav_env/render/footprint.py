@@ -1,13 +1,11 @@
 """Where boxes and triangles fall on the screen, worked out a bundle at a time."""
 
-import numpy as np
-
 from socialnav_env.render.bvh import BRANCHES, box_of
 from socialnav_env.render.camera import Camera, Projection, project
 from socialnav_env.render.canvas import NEAR
 from socialnav_env.render.models import corner_of
-from socialnav_env.runtime.jit import FAR, ONE, ZERO, Record, f32, i32, inlined, portable
-from socialnav_env.runtime.vectors import Vec, add, cross, dot, scale, sub
+from socialnav_env.runtime.jit import FAR, ONE, ZERO, Record, f32, i32, inlined, portable, unsigned
+from socialnav_env.runtime.vectors import Vec, add, cross, dot, floor, scale, sub
 
 OVERLAP = f32(0.001)  # pixels by which each triangle grows, so that rounding opens no cracks
 
@@ -41,7 +39,7 @@ def _pixel_range(low: float, high: float, size: int) -> tuple[int, int]:
     """The first and last pixel whose centre lies between two coordinates."""
     last = f32(size - 1)
     low, high = min(max(low - OVERLAP, ZERO), last + ONE), max(min(high + OVERLAP, last), -ONE)
-    return i32(np.ceil(low)), i32(np.floor(high))
+    return i32(-floor(-low)), floor(high)
 
 
 @inlined
@@ -61,7 +59,7 @@ def _list_survivors(bundle: Record) -> int:
     """Turn the flags in `survivors` into a list of branches, and return its length."""
     count = 0
     for branch in range(BRANCHES):
-        survives, bundle.survivors[np.uint64(count)] = bundle.survivors[branch], branch
+        survives, bundle.survivors[unsigned(count)] = bundle.survivors[branch], branch
         count += survives
     return count
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from PIL import Image as Pillow
 
 from socialnav_env.render.bvh import BRANCHES, NODE, build_bvh
@@ -91,7 +91,7 @@ class ModelStore:
 
     def __init__(self, textured: bool = True) -> None:
         self._textured = textured
-        dtypes = (NODE, PACKET, SURFACES, MIP, np.uint32)
+        dtypes: tuple[DTypeLike, ...] = (NODE, PACKET, SURFACES, MIP, np.uint32)
         self._arenas = dict(zip(Models._fields, map(Arena, dtypes), strict=True))
         self._texture_sets: dict[int, _TextureSet] = {}
 

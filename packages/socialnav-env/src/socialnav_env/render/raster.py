@@ -32,7 +32,7 @@ SIGN_BIT = i32(-(2**31))
 def locate(id_: int, canvas: Canvas) -> tuple[int, int, int]:
     """The view, the packet among all the models', and the branch of a pixel's triangle."""
     view_index = unsigned(max((id_ >> PLACE_BITS) - PERSON_TAG, 0))
-    place = (id_ & (2**PLACE_BITS - 1)) - 1
+    place = (id_ & ((1 << PLACE_BITS) - 1)) - 1
     packet = canvas.views[view_index].packets + place // BRANCHES
     return view_index, unsigned(packet), unsigned(place % BRANCHES)
 

@@ -30,7 +30,7 @@ FAR = f32(1e30)  # stands for infinity, which fast maths may not meet
 
 _PACKAGE = Path(__file__).parents[1]
 _OPTIONS = {
-    "_nrt": False,  # no allocation, as on CUDA, and so no reference counts for threads to fight over
+    "_nrt": False,  # no allocation, as on CUDA, so no reference counts for threads to fight over
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"nnan", "ninf", "nsz", "arcp", "contract"},

@@ -45,11 +45,11 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self.function = inlined(function)
+        self._body = compiled(function)  # Numba's CUDA simulator calls it from Python
         # A closure would be simpler, but Numba cannot find one again in its cache.
-        names = {"_body": self.function, "__name__": function.__module__}
+        names = {"_body": inlined(function), "__name__": function.__module__}
         run_chunk = FunctionType(_run_chunk.__code__, names)
-        run_chunk.__qualname__ = function.__qualname__
+        run_chunk.__qualname__ = f"{function.__qualname__}_chunk"
         self._run_chunk = compiled(run_chunk)
 
     def on_cpu(self, envs: NDArray[np.int32], lanes: int, *arguments: Any) -> None:
@@ -79,14 +79,6 @@ class Kernel:
 
     @functools.cached_property
     def cuda_kernel(self) -> Any:
-        from numba import cuda
+        from socialnav_env.runtime.cuda_grid import grid_kernel
 
-        body = self.function
-
-        def run_grid(envs: Any, lanes: int, arguments: tuple) -> None:
-            lane = cuda.grid(1)
-            if lane < lanes:
-                for index in range(lane, len(envs), lanes):
-                    body(envs[index], lane, *arguments)
-
-        return cuda.jit(run_grid)
+        return grid_kernel(self._body)

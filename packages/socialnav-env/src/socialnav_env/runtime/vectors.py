@@ -1,9 +1,9 @@
-"""Three-vectors for kernels, as tuples, which live in registers."""
+"""Arithmetic for kernels. Three-vectors are tuples, which live in registers."""
 
 import math
 from typing import Any
 
-from socialnav_env.runtime.jit import inlined
+from socialnav_env.runtime.jit import f32, i32, inlined
 
 Vec = tuple[float, float, float]
 
@@ -54,3 +54,10 @@ def ground_distance(a: Vec, b: Vec) -> float:
     """The distance with height left out."""
     x, z = a[0] - b[0], a[2] - b[2]
     return math.sqrt(x * x + z * z)
+
+
+@inlined
+def floor(value: float) -> int:
+    """`math.floor` gives an integer on the CPU but a float on CUDA."""
+    truncated = i32(value)
+    return i32(truncated - (f32(truncated) > value))

@@ -36,7 +36,7 @@ class Mesh:
 
     def select(self, triangles: NDArray) -> "Mesh":
         """The triangles picked by a mask or by indices."""
-        return replace(self, **{name: array[triangles] for name, array in self.arrays().items()})  # type: ignore[arg-type]
+        return replace(self, **{name: array[triangles] for name, array in self.arrays().items()})
 
     @staticmethod
     def join(meshes: Sequence["Mesh"]) -> "Mesh":

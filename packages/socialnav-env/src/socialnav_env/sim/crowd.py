@@ -7,7 +7,17 @@ from numpy.typing import NDArray
 from socialnav_env.render.camera import heading
 from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, inlined, portable
 from socialnav_env.runtime.random import below, fold, uniform
-from socialnav_env.runtime.vectors import Vec, add, dot, ground_distance, load, scale, store, sub
+from socialnav_env.runtime.vectors import (
+    Vec,
+    add,
+    dot,
+    floor,
+    ground_distance,
+    load,
+    scale,
+    store,
+    sub,
+)
 from socialnav_env.scenes.navigation.geodesic import Chart, field_of, find_route
 from socialnav_env.scenes.navigation.navmesh import WALL
 from socialnav_env.scenes.navigation.places import PLACES
@@ -41,7 +51,7 @@ def gap_between(rules: Record, a: Vec, b: Vec) -> float:
 @inlined
 def wrap_angle(angle: float) -> float:
     """The same angle in [-π, π)."""
-    return angle - f32(2) * PI * f32(math.floor(angle / (f32(2) * PI) + HALF))
+    return angle - f32(2) * PI * f32(floor(angle / (f32(2) * PI) + HALF))
 
 
 @inlined

@@ -123,7 +123,7 @@ def choose_velocity(
     If none is allowed, the one whose worst violation is least, among those that meet the first
     `hard_count` planes.
     """
-    best, met = _optimise(planes, max_speed, wish, np.False_)
+    best, met = _optimise(planes, max_speed, wish, False)
     worst = ZERO
     for index in range(met, len(planes)):
         plane = planes[index]
@@ -141,7 +141,7 @@ def choose_velocity(
                     offset / _length(normal),
                 )
                 count += 1
-        candidate, candidate_met = _optimise(scratch[:count], max_speed, plane.normal, np.True_)
+        candidate, candidate_met = _optimise(scratch[:count], max_speed, plane.normal, True)
         if candidate_met == count:
             best = candidate
         worst = _violation(plane, best)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.render.camera import to_frame
 from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, inlined, portable
-from socialnav_env.runtime.vectors import load, scale, sub
+from socialnav_env.runtime.vectors import floor, load, scale, sub
 from socialnav_env.sim.state import HUMAN_COLLISION, SUCCESS
 
 
@@ -15,7 +15,7 @@ def _count_visit(rules: Record, robot: Record, voxels: NDArray) -> int:
     """The steps spent in the robot's voxel, this one included. The start is a voxel's centre."""
     offset = sub(load(robot.position), load(robot.episode.start.position))
     x, y, z = scale(to_frame(offset, robot.episode.yaw), ONE / rules.exploration_voxel)
-    cell = math.floor(x + HALF), math.floor(y + HALF), math.floor(z + HALF)
+    cell = floor(x + HALF), floor(y + HALF), floor(z + HALF)
     for voxel in voxels[: robot.voxels_seen]:
         if voxel.cell[0] == cell[0] and voxel.cell[1] == cell[1] and voxel.cell[2] == cell[2]:
             voxel.steps += 1

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.render.camera import to_frame
 from socialnav_env.runtime.jit import FAR, ONE, ZERO, Record, f32, portable
-from socialnav_env.runtime.vectors import ground_distance, load, sub
+from socialnav_env.runtime.vectors import floor, ground_distance, load, sub
 from socialnav_env.sim.crowd import PI, gap_between, wrap_angle
 
 
@@ -30,7 +30,7 @@ def sense_people(rules: Record, robot: Record, people: NDArray, compass_out: NDA
     for person in people:
         gap = gap_between(rules, position, load(person.position))
         right, _, back = to_frame(sub(load(person.position), position), robot.yaw)
-        sector = math.floor(math.atan2(right, -back) / (f32(2) * PI) * f32(sectors)) % sectors
+        sector = floor(math.atan2(right, -back) / (f32(2) * PI) * f32(sectors)) % sectors
         compass_out[sector] = max(compass_out[sector], ONE - gap / rules.compass_radius)
         nearest = min(nearest, gap)
     robot.risk[0] = max(ZERO, ONE - nearest / rules.risk_radius)

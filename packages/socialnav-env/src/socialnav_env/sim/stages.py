@@ -8,7 +8,7 @@ from socialnav_env.render.camera import heading
 from socialnav_env.runtime.jit import ZERO, Record, f32, inlined
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.random import fold
-from socialnav_env.runtime.vectors import Vec, distance, load, scale, store
+from socialnav_env.runtime.vectors import Vec, distance, floor, load, scale, store
 from socialnav_env.scenes.navigation.geodesic import (
     Chart,
     Field,
@@ -45,7 +45,7 @@ def goal_field(chart: Chart, state: State, env: int) -> Field:
 def yaw_after(rules: Record, robot: Record, turns: int) -> float:
     """The robot's yaw once it has turned left this many more times."""
     degrees = f32(robot.turns + turns) * rules.turn_angle
-    degrees -= f32(360) * f32(math.floor(degrees / f32(360)))
+    degrees -= f32(360) * f32(floor(degrees / f32(360)))
     return wrap_angle(robot.episode.yaw + degrees * f32(math.pi / 180))
 
 

@@ -1,4 +1,4 @@
-"""Matterport3D's labels: `ID.house` names the objects, and `ID_semantic.ply` says where they are."""
+"""Matterport3D's labels: `ID.house` names the objects, and `ID_semantic.ply` places them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +24,7 @@ ROOM_KINDS = {
 UNLABELED = CATEGORY_IDS["unlabeled"]
 _FACING_WEIGHT_M = 0.02  # tells apart the two sides of a thin wall
 _CANDIDATES = 8
+_PIECE_M = 0.3
 _BATCH = 100_000
 
 
@@ -66,7 +67,8 @@ def label_mesh(mesh: Mesh, source: Path, ply: Path, objects: tuple[SceneObject, 
     instances = cached_arrays("mp3d labels 1", [source, ply], transfer)["instances"]
     missing = np.setdiff1d(instances[instances >= 0], [item.instance for item in objects])
     if len(missing):
-        raise ValueError(f"{ply} uses object {missing[0]}, which the .house file does not list")
+        house = source.with_suffix(".house").name
+        raise ValueError(f"{ply} uses object {missing[0]}, which {house} does not list")
     table = np.full(max((item.instance for item in objects), default=0) + 2, UNLABELED, np.uint8)
     for item in objects:
         table[item.instance] = CATEGORY_IDS[item.category]
@@ -93,18 +95,32 @@ def _signatures(corners: NDArray) -> NDArray:
 
 
 def _nearest_faces(triangles: NDArray, faces: NDArray) -> NDArray:
-    wanted, offered = _signatures(triangles), _signatures(faces)
-    tree = KDTree(offered)
-    gaps, nearest = tree.query(wanted, workers=-1)
-    # Where the meshes differ, the nearest centre need not belong to the nearest surface.
-    unmatched = np.flatnonzero(gaps > 1e-4)
-    ranks = list(range(1, min(_CANDIDATES, len(faces)) + 1))
-    for start in range(0, len(unmatched), _BATCH):
-        batch = unmatched[start : start + _BATCH]
-        candidates = tree.query(wanted[batch], ranks, workers=-1)[1]
-        points = np.repeat(wanted[batch], len(ranks), axis=0)
-        closest = offered[candidates.ravel()]
-        closest[:, :3] = trimesh.triangles.closest_point(faces[candidates.ravel()], points[:, :3])
-        gaps = np.nan_to_num(np.linalg.norm(closest - points, axis=1), nan=np.inf)
-        nearest[batch] = candidates[np.arange(len(batch)), gaps.reshape(len(batch), -1).argmin(1)]
+    wanted = _signatures(triangles)
+    gaps, nearest = KDTree(_signatures(faces)).query(wanted, workers=-1)
+    if (is_unmatched := gaps > 1e-4).any():
+        nearest[is_unmatched] = _nearest_surfaces(wanted[is_unmatched], faces)
     return nearest
+
+
+def _nearest_surfaces(wanted: NDArray, faces: NDArray) -> NDArray:
+    """Where two meshes differ, the nearest centre need not belong to the nearest surface."""
+    pieces, owners = _cut_small(faces)
+    offered, nearest = _signatures(pieces), []
+    tree, ranks = KDTree(offered), list(range(1, min(_CANDIDATES, len(pieces)) + 1))
+    for batch in np.split(wanted, range(_BATCH, len(wanted), _BATCH)):
+        candidates = tree.query(batch, ranks, workers=-1)[1]
+        points, closest = np.repeat(batch, len(ranks), axis=0), offered[candidates.ravel()]
+        closest[:, :3] = trimesh.triangles.closest_point(pieces[candidates.ravel()], points[:, :3])
+        gaps = np.nan_to_num(np.linalg.norm(closest - points, axis=1), nan=np.inf)
+        nearest.append(candidates[np.arange(len(batch)), gaps.reshape(len(batch), -1).argmin(1)])
+    return owners[np.concatenate(nearest)]
+
+
+def _cut_small(faces: NDArray) -> tuple[NDArray, NDArray]:
+    """Pieces of the faces with short edges, and the face that each came from."""
+    indices = np.arange(3 * len(faces)).reshape(-1, 3)
+    longest = max(_PIECE_M, np.ptp(faces, axis=1).max() / 64)  # bounds the pieces of a huge face
+    vertices, pieces, owners = trimesh.remesh.subdivide_to_size(
+        faces.reshape(-1, 3), indices, longest, return_index=True
+    )
+    return vertices[pieces], owners

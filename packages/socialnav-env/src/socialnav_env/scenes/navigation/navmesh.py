@@ -123,7 +123,7 @@ def _merge_convex(points: list[list[float]], triangles: list[list[int]]) -> list
 
 def _runs(sorted_values: NDArray, wanted: NDArray) -> NDArray:
     """Where each wanted value starts and stops."""
-    return np.stack([np.searchsorted(sorted_values, wanted, s) for s in ("left", "right")], axis=1)  # type: ignore[call-overload]
+    return np.stack([np.searchsorted(sorted_values, wanted, s) for s in ("left", "right")], axis=1)
 
 
 def _neighbours(closed_loops: NDArray) -> NDArray[np.int32]:

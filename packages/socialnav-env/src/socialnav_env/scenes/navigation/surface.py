@@ -189,21 +189,24 @@ def random_point(
     return start, on_surface(patches, polygon, point)
 
 
-def snap_all(navmesh: Navmesh, points: NDArray) -> NDArray:
-    """A SPOT for each of (n, 3) points."""
+def snap_all(navmesh: Navmesh, points: NDArray, clustered: bool = False) -> NDArray:
+    """A SPOT for each of (n, 3) points.
+
+    If `clustered`, a walk from each point to the next usually spares the search. The last digits
+    of the results then depend on the order.
+    """
     spots = np.zeros(len(points), SPOT)
     spots["position"] = np.reshape(points, (-1, 3))
-    _snap_all(navmesh.polygons, navmesh.patches, spots)
+    _snap_all(navmesh.polygons, navmesh.patches, clustered, spots)
     return spots
 
 
 @compiled
-def _snap_all(polygons: NDArray, patches: NDArray, spots: NDArray) -> None:
+def _snap_all(polygons: NDArray, patches: NDArray, clustered: bool, spots: NDArray) -> None:
     index, position = NOWHERE, (ZERO, ZERO, ZERO)
     for spot in spots:
-        # View points come in clusters, so a walk from the last one usually spares the search.
         point, is_found = load(spot.position), False
-        if index != NOWHERE:
+        if clustered and index != NOWHERE:
             index, position, blocked, _ = advance(
                 polygons, patches, index, position, sub(point, position)
             )

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := packages/socialnav-env packages/socialnav-agents
+# Runs are never overwritten, so each demo gets a folder of its own.
+DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
+MINUTES ?= 10
+
+.PHONY: demo test lint bench install
+
+demo: install
+	$(BIN)/socialnav train gru --minutes $(MINUTES) --out $(DEMO)
+	$(BIN)/socialnav evaluate $(DEMO) --out $(DEMO)/val
+
+test: .venv/dev-installed
+	$(BIN)/pytest
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# HABITAT_PYTHON names a Python that has habitat-sim, to time it in the same run.
+bench: install
+	$(BIN)/python benchmarks/speed.py $(if $(HABITAT_PYTHON),--habitat-python $(HABITAT_PYTHON))
+	$(BIN)/python benchmarks/interfaces.py
+
+install: .venv/installed
+
+.venv/installed: constraints.txt $(PACKAGES:%=%/pyproject.toml)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt $(PACKAGES:%=-e %)
+	touch $@
+
+.venv/dev-installed: .venv/installed requirements-dev.txt
+	$(BIN)/pip install -c constraints.txt -r requirements-dev.txt
+	touch $@
