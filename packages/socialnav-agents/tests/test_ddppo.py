@@ -113,13 +113,12 @@ def test_it_learns_a_task_that_needs_memory():
     assert evaluate_policy(model, DummyVecEnv([Recall] * 4), 100, warn=False)[0] > 0.95
 
 
-def test_it_learns_to_reach_a_point():
-    venv = make_vec_env(
-        "PointNav-v0", 128, sensors=(), exploration_reward=0, max_steps=60, open_scenes=4
-    )
-    model = DDPPO(GruPolicy, venv, 2e-3, n_steps=16, gae_lambda=0.75, seed=0, stats_window_size=300)
-    assert np.mean(model.learn(10_000).ep_success_buffer) < 0.05
-    assert np.mean(model.learn(150_000).ep_success_buffer) > 0.2
+def test_it_learns_to_reach_a_point(hall):
+    files = hall() | {"episodes": None}
+    venv = make_vec_env("PointNav-v0", 64, exploration_reward=0, max_steps=150, **files)
+    model = DDPPO(GruPolicy, venv, 1.5e-3, n_steps=16, gae_lambda=0.75, seed=0)
+    assert np.mean(model.learn(10_000).ep_success_buffer) < 0.2
+    assert np.mean(model.learn(100_000).ep_success_buffer) > 0.8
 
 
 def test_callbacks_saving_and_loading(tmp_path):

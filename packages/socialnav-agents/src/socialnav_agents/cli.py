@@ -51,7 +51,15 @@ def train(
     try:
         with progress_bar() as bar:
             task = bar.add_task("Training", total=1, note="")
-            training.run(lambda done, note: bar.update(task, completed=done, note=note))
+
+            def show(done: float, note: str) -> None:
+                # A log file cannot show a bar, so it gets a line for each tenth.
+                is_new_tenth = int(10 * done) > int(10 * bar.tasks[0].completed)
+                if is_new_tenth and not bar.console.is_terminal:
+                    bar.console.print(f"{done:.0%}: {note}")
+                bar.update(task, completed=done, note=note)
+
+            training.run(show)
     except KeyboardInterrupt:
         print(f"Stopped early. The run so far is in {out}.", file=sys.stderr)
         raise

@@ -88,3 +88,9 @@ def test_episodes_are_generated_in_a_users_scene(maple):
     assert len(result.episodes) == 100
     assert mean(result, "success") == 1
     assert {"bed", "sofa", "toilet"} <= {episode["goal"] for episode in result.episodes}
+
+
+def test_pointnav_in_a_users_scene_stays_off_the_roof(maple):
+    envs = gym.make_vec("PointNav-v0", 100, scenes=maple["scenes"], sensors=())
+    heights = envs.reset(seed=0)[1]["position"][:, 1]
+    assert heights.min() < 0.2 < 2.7 < heights.max() < 3

@@ -94,7 +94,12 @@ class GeneratedDataset(Dataset):
             if not len(goals):
                 return episodes
             episodes["goal"] = goals[indices % len(goals)]
-        _draw_starts(site.chart, name_key(f"starts of {self._split}"), episodes)
+        polygons = site.chart.polygons
+        span = 0, len(polygons)
+        if not self.goal_names:  # a scan's other islands are roofs and table tops
+            largest = np.bincount(polygons["island"][:, 0], polygons["area"]).argmax()
+            span = tuple(polygons["island"][largest].tolist())
+        _draw_starts(site.chart, *span, name_key(f"starts of {self._split}"), episodes)
         return episodes
 
 
@@ -104,21 +109,18 @@ def _house_goals(house: int) -> NDArray:
 
 
 @compiled
-def _draw_starts(chart: Chart, split_key: Key, episodes: NDArray) -> None:
-    """Start each episode far enough from its goal or, in a small scene, as far as was found."""
+def _draw_starts(chart: Chart, first: int, stop: int, split_key: Key, episodes: NDArray) -> None:
+    """Start each episode on `polygons[first:stop]`, far enough from its goal if there is room."""
     polygons, patches = chart.polygons, chart.patches
     for episode in episodes:
         key, farthest = fold(split_key, episode.index), ZERO
         episode.yaw = f32(2 * math.pi) * uniform(key, 0)
         for attempt in range(1, START_TRIES):
-            polygon, start = random_point(
-                polygons, patches, i64(0), len(polygons), fold(key, attempt)
-            )
+            polygon, start = random_point(polygons, patches, first, stop, fold(key, attempt))
             target_polygon, target = polygon, start
             if len(chart.goal_starts) > 1:
                 length = find_route(chart, field_of(chart, episode.goal), polygon, start)[0]
             else:
-                first, stop = i64(polygons[polygon].island[0]), i64(polygons[polygon].island[1])
                 target_key = fold(key, START_TRIES + attempt)
                 target_polygon, target = random_point(polygons, patches, first, stop, target_key)
                 length = distance(start, target)
