@@ -11,8 +11,8 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from socialnav_agents import DDPPO, GruPolicy, make_vec_env
-from socialnav_agents.ddppo.loss import ppo_terms
 from socialnav_agents.ddppo.rollout import Minibatch, Rollout
+from socialnav_agents.ddppo.update import ppo_terms
 
 
 class Recall(gym.Env):
@@ -37,16 +37,14 @@ class Recall(gym.Env):
         )
 
 
-def navigator(**arguments):
+def navigator(overlap=False, **arguments):
     venv = make_vec_env("SocialObjectNav-v0", 6, resolution=16, open_scenes=1, **arguments)
-    return DDPPO(GruPolicy, venv, n_steps=12, n_minibatches=2, seed=0)
+    return DDPPO(GruPolicy, venv, n_steps=12, n_minibatches=2, overlap=overlap, seed=0)
 
 
 def collect(model):
     _, callback = model._setup_learn(1, reset_num_timesteps=False)
-    rollout = Rollout(model.n_steps, model._latest()[0], model._state)
-    assert model.collect(rollout, callback)
-    return rollout
+    return model.collect(callback)
 
 
 @given(st.integers(0, 10**6), st.floats(0, 1), st.floats(0, 1))
@@ -89,7 +87,7 @@ def test_replaying_a_rollout_gives_the_log_probabilities_it_was_collected_with()
     collect(model)
     rollout = collect(model)  # which starts in the middle of episodes
     assert rollout.is_first[1:].any()
-    for batch in rollout.minibatches(3):
+    for batch in rollout.minibatches(3, torch.Generator()):
         log_probs = model.policy(batch.observations, batch.state, batch.is_first)[0]
         chosen = log_probs.gather(2, batch.actions[..., None])[..., 0]
         torch.testing.assert_close(chosen, batch.log_probs, atol=1e-4, rtol=0)
@@ -108,8 +106,11 @@ def test_timeouts_bootstrap_and_collisions_do_not(ending, future):
     torch.testing.assert_close(rollout.advantages + 6, torch.full((12, 6), 0.99 * future))
 
 
-def test_it_learns_a_task_that_needs_memory():
-    model = DDPPO("GruPolicy", DummyVecEnv([Recall] * 16), 3e-3, n_steps=10, seed=0).learn(8000)
+@pytest.mark.parametrize("overlap", [False, True])
+def test_it_learns_a_task_that_needs_memory(overlap):
+    model = DDPPO(
+        "GruPolicy", DummyVecEnv([Recall] * 16), 3e-3, n_steps=10, overlap=overlap, seed=0
+    ).learn(8000)
     assert evaluate_policy(model, DummyVecEnv([Recall] * 4), 100, warn=False)[0] > 0.95
 
 
@@ -138,10 +139,18 @@ def test_callbacks_saving_and_loading(tmp_path):
     assert loaded.learn(24, reset_num_timesteps=False).num_timesteps == 168
 
 
-def test_a_seed_fixes_training():
+@pytest.mark.parametrize("overlap", [False, True])
+def test_a_seed_fixes_training(overlap):
     torch.testing.assert_close(
-        *(navigator().learn(200).policy.state_dict() for _ in "ab"), atol=0, rtol=0
+        *(navigator(overlap).learn(200).policy.state_dict() for _ in "ab"), atol=0, rtol=0
     )
+
+
+def test_an_overlapped_update_gives_the_same_result_and_is_not_lost():
+    plain, overlapped = (navigator(overlap).learn(1).policy for overlap in (False, True))
+    torch.testing.assert_close(overlapped.state_dict(), plain.state_dict())
+    torch.testing.assert_close(*(p.optimizer.state_dict()["state"] for p in (overlapped, plain)))
+    assert not torch.equal(plain.actor.weight, navigator().policy.actor.weight)
 
 
 def test_bad_settings_are_refused():

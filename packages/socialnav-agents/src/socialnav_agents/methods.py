@@ -25,7 +25,13 @@ RECIPES = {
         },
         n_envs=256,
         learning_rate=1.5e-3,
-        algorithm={"n_steps": 16, "gae_lambda": 0.75, "ent_coef": 0.02, "vf_coef": 0.3},
+        algorithm={
+            "n_steps": 16,
+            "gae_lambda": 0.75,
+            "ent_coef": 0.02,
+            "vf_coef": 0.3,
+            "overlap": True,
+        },
         policy={"hidden_size": 128, "features_extractor_kwargs": {"channels": ()}},
     ),
 }
@@ -42,6 +48,7 @@ def find_recipe(method: str, scale: str, env_arguments: dict[str, Any]) -> Recip
     recipe = RECIPES[method, scale]
     arguments = recipe.env_arguments | env_arguments
     if set(arguments["sensors"]) != set(recipe.env_arguments["sensors"]):
-        # The scan alone would leave other cameras unread.
+        # The scan alone would leave other cameras unread, and convolutions can use every core.
         recipe = replace(recipe, policy=recipe.policy | {"features_extractor_kwargs": {}})
+        recipe = replace(recipe, algorithm=recipe.algorithm | {"overlap": False})
     return replace(recipe, env_arguments=arguments)

@@ -50,7 +50,8 @@ class Training(BaseCallback):
         envs.seed(seed)
         envs.reset()  # bad scenes fail, and kernels compile, before the folder and the clock exist
         settings = envs.get_attr("settings", 0)[0]
-        self._threads = settings.num_threads or torch.get_num_threads()
+        # With overlap, collecting and updating already have a thread each.
+        self._threads = 1 if recipe.algorithm["overlap"] else settings.num_threads
         self.model = DDPPO(
             GruPolicy,
             envs,
@@ -86,12 +87,14 @@ class Training(BaseCallback):
         run_folder.require_unused(self._folder)
         self._save()
         self.model.set_logger(configure(str(self._folder), ["csv", "tensorboard"]))
+        usual_threads = torch.get_num_threads()
+        torch.set_num_threads(self._threads or usual_threads)
         try:
             self.model.learn(self._steps or ENDLESS, self, UPDATES_PER_LOG)
             self.model.dump_logs()
             self._report()
         finally:
-            torch.set_num_threads(self._threads)
+            torch.set_num_threads(usual_threads)
             self._save()
             self.model.logger.close()
 
@@ -103,13 +106,7 @@ class Training(BaseCallback):
             self._has_seen[self.locals["new_obs"]["objectgoal"]] = True
         return not self._minutes or self.progress < 1
 
-    def _on_rollout_end(self) -> None:
-        torch.set_num_threads(self._threads)
-
     def _on_rollout_start(self) -> None:
-        if not self.model.policy.features_extractor.images:
-            # A second thread slows so small a network, and spins on a core that the envs need.
-            torch.set_num_threads(1)
         if self.model.num_timesteps and self.model._n_updates % UPDATES_PER_LOG == 0:
             self._report()
         if int(self.progress * CHECKPOINTS_PER_RUN) > self._checkpoints:

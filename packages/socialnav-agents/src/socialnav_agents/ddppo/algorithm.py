@@ -14,8 +14,8 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, PyTorch
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
-from socialnav_agents.ddppo.loss import ppo_terms
 from socialnav_agents.ddppo.rollout import Rollout, map_tensors
+from socialnav_agents.ddppo.update import BackgroundUpdates, Logs, UpdateSettings, update
 from socialnav_agents.policies.gru import GruPolicy, sample
 
 _MONITOR_NAMES = {"r": "ep_rew_mean", "l": "ep_len_mean"}
@@ -25,7 +25,9 @@ class DDPPO(BaseAlgorithm):
     """Recurrent PPO whose minibatches hold whole sequences, so nothing is padded.
 
     Arguments are as in SB3's `PPO`, except that `n_minibatches` replaces `batch_size`: each
-    minibatch takes all `n_steps` of its share of the envs.
+    minibatch takes all `n_steps` of its share of the envs. With `overlap`, each update runs while
+    the next rollout is collected, by a policy that is then one update behind. That keeps a few
+    cores busy with a network too small to share between them.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"GruPolicy": GruPolicy}
@@ -46,6 +48,7 @@ class DDPPO(BaseAlgorithm):
         ent_coef: float = 0.01,
         vf_coef: float = 0.5,
         max_grad_norm: float = 0.5,
+        overlap: bool = False,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
@@ -74,6 +77,7 @@ class DDPPO(BaseAlgorithm):
         self.n_steps, self.n_minibatches, self.n_epochs = n_steps, n_minibatches, n_epochs
         self.gamma, self.gae_lambda, self.clip_range = gamma, gae_lambda, clip_range
         self.ent_coef, self.vf_coef, self.max_grad_norm = ent_coef, vf_coef, max_grad_norm
+        self.overlap = overlap
         if _init_setup_model:
             self._setup_model()
 
@@ -102,27 +106,34 @@ class DDPPO(BaseAlgorithm):
         )
         if len(self._state) != self.n_envs:
             self._state = self.policy.initial_state(self.n_envs)
-        rollout = Rollout(self.n_steps, self._to_tensors(self._last_obs), self._state)
+        background = BackgroundUpdates(self.policy) if self.overlap else None
         callback.on_training_start(locals(), globals())
         iteration = 0
-        while self.num_timesteps < total_timesteps and self.collect(rollout, callback):
-            self._update_current_progress_remaining(
-                self.num_timesteps - rollout.rewards.numel(), total_timesteps
-            )
-            self.update(rollout)
-            iteration += 1
+        while self.num_timesteps < total_timesteps:
+            self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
+            if (rollout := self.collect(callback)) is None:
+                break
+            if background:
+                logs = background.finish()
+                background.start(rollout, self._update_settings())
+            else:
+                logs = update(self.policy, rollout, self._update_settings())
+            self._n_updates, iteration = self._n_updates + self.n_epochs, iteration + 1
+            self._record(logs)
             if log_interval and iteration % log_interval == 0:
                 self.dump_logs()
+        if background:
+            self._record(background.finish())
         callback.on_training_end()
         return self
 
-    def collect(self, rollout: Rollout, callback: BaseCallback) -> bool:
-        """Fill the rollout. Returns False if a callback has asked to stop."""
+    def collect(self, callback: BaseCallback) -> Rollout | None:
+        """The next `n_steps` of every env, or None if a callback has asked to stop."""
         self.policy.set_training_mode(False)
         callback.on_rollout_start()
-        rollout.state = self._state
+        observations, is_first = self._latest()
+        rollout = Rollout(self.n_steps, observations, self._state)
         for step in range(self.n_steps):
-            observations, is_first = self._latest()
             log_probs, values, self._state = self.policy.step(observations, self._state, is_first)
             chosen = sample(log_probs)
             rollout.store_observations(step, observations)
@@ -141,38 +152,30 @@ class DDPPO(BaseAlgorithm):
             self._update_info_buffer([infos[env] for env in ended], dones[ended])
             callback.update_locals(locals())
             if not callback.on_step():
-                return False
+                return None
             rollout.rewards[step] = torch.as_tensor(rewards)
             if cut_short := [env for env in ended if infos[env].get("TimeLimit.truncated")]:
                 rollout.rewards[step, cut_short] += self.gamma * self._final_values(
                     cut_short, infos
                 )
+            observations, is_first = self._latest()
 
-        observations, is_first = self._latest()
         next_values = self.policy.step(observations, self._state, is_first)[1]
         rollout.estimate_advantages(next_values, is_first, self.gamma, self.gae_lambda)
         callback.on_rollout_end()
-        return True
+        return rollout
 
-    def update(self, rollout: Rollout) -> None:
-        policy, history = self.policy, []
-        policy.set_training_mode(True)
-        self._update_learning_rate(policy.optimizer)
-        for _ in range(self.n_epochs):
-            for batch in rollout.minibatches(min(self.n_minibatches, self.n_envs)):
-                log_probs, values, _ = policy(batch.observations, batch.state, batch.is_first)
-                terms = ppo_terms(batch, log_probs, values, self.clip_range)
-                loss = terms["policy_loss"] + self.vf_coef * terms["value_loss"]
-                policy.optimizer.zero_grad()
-                (loss - self.ent_coef * terms["entropy"]).backward()
-                torch.nn.utils.clip_grad_norm_(
-                    policy.parameters(), self.max_grad_norm, foreach=True
-                )
-                policy.optimizer.step()
-                history.append(torch.stack(list(terms.values())).detach())
-        self._n_updates += self.n_epochs
-        for name, mean in zip(terms, torch.stack(history).mean(dim=0).tolist(), strict=True):
-            self.logger.record(f"train/{name}", mean)
+    def _update_settings(self) -> UpdateSettings:
+        own: dict[str, Any] = {name: getattr(self, name) for name in UpdateSettings._fields}
+        rate, seed = (
+            self.lr_schedule(self._current_progress_remaining),
+            int(torch.randint(2**62, ())),
+        )
+        return UpdateSettings(**own)._replace(learning_rate=rate, seed=seed)
+
+    def _record(self, logs: Logs) -> None:
+        for name, value in logs.items():
+            self.logger.record(f"train/{name}", value)
 
     def dump_logs(self) -> None:
         seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)

@@ -57,7 +57,7 @@ class Rollout:
             advantage = errors[step] + gae_lambda * continues[step] * advantage
             self.advantages[step] = advantage
 
-    def minibatches(self, count: int) -> Iterator[Minibatch]:
+    def minibatches(self, count: int, generator: torch.Generator) -> Iterator[Minibatch]:
         """Advantages come standardised over the whole rollout."""
         spread, mean = torch.std_mean(self.advantages, correction=0)
         per_step = (
@@ -67,7 +67,8 @@ class Rollout:
             (self.advantages - mean) / (spread + 1e-5),
             self.advantages + self.values,
         )
-        for envs in torch.randperm(len(self.state), device=self.state.device).tensor_split(count):
+        order = torch.randperm(len(self.state), generator=generator).to(self.state.device)
+        for envs in order.tensor_split(min(count, len(order))):
             observations = map_tensors(
                 lambda x, envs=envs: x.index_select(1, envs).flatten(0, 1), self.observations
             )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
 from socialnav_env.episodes.view_points import find_view_points
 from socialnav_env.render.models import bake_model
-from socialnav_env.runtime.jit import ZERO, compiled, f32, i64
+from socialnav_env.runtime.jit import ZERO, compiled, f32
 from socialnav_env.runtime.random import Key, fold, name_key, uniform
 from socialnav_env.runtime.vectors import distance, store
 from socialnav_env.scenes.categories import CATEGORY_IDS, GOAL_CATEGORIES

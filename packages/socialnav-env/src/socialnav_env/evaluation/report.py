@@ -25,7 +25,7 @@ DISPLAY = {
     "psc": ("Personal space kept", ".1%"),
     "soft_spl": ("Soft SPL", ".3f"),
     "psc_success": ("PSC × success", ".1%"),
-    "dts": ("Distance to success, m", ".2f"),
+    "dts": ("Distance left, m", ".2f"),
     "start_distance": ("Start distance, m", ".2f"),
     "steps": ("Steps", ".1f"),
     "reward": ("Reward", ".2f"),

@@ -12,7 +12,7 @@ from socialnav_env.scenes.mesh import Mesh
 from socialnav_env.scenes.scene import Scene
 
 PAPER, INK, FLOOR = (246, 245, 242), (52, 54, 62), (205, 209, 216)
-MARGIN_M = 0.9
+MARGIN_M = 1.4
 BELOW_M, CUT_M = 0.5, 1.75  # the storey's slice, from the height of its navmesh
 
 
