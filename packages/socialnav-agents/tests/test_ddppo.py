@@ -125,7 +125,7 @@ def test_it_learns_to_reach_a_point(hall):
 def test_callbacks_saving_and_loading(tmp_path):
     model, scorer = navigator(max_steps=5), navigator(max_steps=5).get_env()
     callbacks = [CheckpointCallback(12, tmp_path), EvalCallback(scorer, eval_freq=12, verbose=0)]
-    model.learn(144, callbacks)
+    model.learn(144, callbacks, progress_bar=True)
     assert len(list(tmp_path.glob("*.zip"))) == 2
     assert np.isfinite(callbacks[1].best_mean_reward)
 
