@@ -43,7 +43,7 @@ def hall(tmp_path):
         corners = [(-10, 0, -10), (-10, 0, 10), (10, 0, 10), (10, 0, -10)]
         tile = [
             b"VAND" + struct.pack("<14i", 7, 0, 0, 0, 0, 1, 4, 0, 1, 0, 2, 0, 0, 1),
-            struct.pack("<10f", 0.88, 0.18, *[0] * 8),
+            struct.pack("<10f", 0.88, 0.18, 0, -10, 0, -10, 10, 0, 10, 0),
             *(struct.pack("<3f", *corner) for corner in corners),
             struct.pack("<I13H2B", 0, 0, 1, 2, 3, *[0] * 8, 1, 4, 0),
             struct.pack("<2I2B2x", 0, 0, 0, 2),

@@ -99,6 +99,15 @@ def test_a_cut_off_file_is_named(copy, name, kept):
         begin(copy)
 
 
+def test_a_navmesh_with_a_wild_vertex_is_refused(copy, scene):
+    path = scene / "maple.objectnav.navmesh"
+    data = bytearray(path.read_bytes())
+    data[204:208] = np.float32(1e9).tobytes()  # the first vertex's x
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match=r"objectnav.navmesh .*outside its own bounds"):
+        begin(copy)
+
+
 def test_files_saved_on_windows_or_unpacked_on_a_mac(copy, scene, document):
     expected = begin(copy)
     house = scene / "maple.house"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from socialnav_env.scenes.navigation.navmesh import MAX_CORNERS, Navmesh, make_navmesh
 
 _SETTINGS_BYTES = {1: 0, 2: 56}  # by file version
-_TILE_HEADER = struct.Struct("<8x4s20x6i12x2f32x")  # magic, array lengths, height and radius
+_TILE_HEADER = struct.Struct("<8x4s20x6i12x2f4x6f4x")  # magic, lengths, height, radius, bounds
 _POLYGON = np.dtype(
     [
         ("first_link", "<u4"),
@@ -24,6 +24,7 @@ _DETAIL = np.dtype(
     [("vertex", "<u4"), ("triangle", "<u4"), ("vertices", "u1"), ("triangles", "u1")], align=True
 )
 _WALKABLE = 1
+_MARGIN_M = 5  # around the stated bounds; a vertex beyond it can only be damage
 
 
 def read_navmesh(path: Path) -> Navmesh:
@@ -41,7 +42,8 @@ def _parse(data: bytes) -> Navmesh:
     if version not in _SETTINGS_BYTES or tiles != 1:
         raise ValueError(f"it is version {version} with {tiles} tiles; expected 1 or 2, one tile")
     offset = 40 + _SETTINGS_BYTES[version]
-    magic, *lengths, height, radius = _TILE_HEADER.unpack_from(data, offset)
+    magic, *header = _TILE_HEADER.unpack_from(data, offset)
+    lengths, (height, radius), low, high = header[:6], header[6:8], header[8:11], header[11:]
     if magic != b"VAND" or min(lengths) < 0:
         raise ValueError("its tile is damaged")
     offset += _TILE_HEADER.size
@@ -61,8 +63,10 @@ def _parse(data: bytes) -> Navmesh:
 
     is_kept = (polygons["flags"] & _WALKABLE > 0) & (polygons["count"] >= 3)
     polygons, details = polygons[is_kept], details[is_kept]
-    if not len(polygons) or not np.isfinite(points).all():
-        raise ValueError("it has no walkable polygons, or vertices that are not finite")
+    if not len(polygons):
+        raise ValueError("it has no walkable polygons")
+    if not ((points > np.subtract(low, _MARGIN_M)) & (points < np.add(high, _MARGIN_M))).all():
+        raise ValueError("it has vertices outside its own bounds")
     is_corner = np.arange(MAX_CORNERS) < polygons["count"][:, None]
     loops = np.where(is_corner, polygons["vertices"].astype(int), -1)
 
