@@ -166,12 +166,16 @@ class DDPPO(BaseAlgorithm):
         return rollout
 
     def _update_settings(self) -> UpdateSettings:
-        own: dict[str, Any] = {name: getattr(self, name) for name in UpdateSettings._fields}
-        rate, seed = (
-            self.lr_schedule(self._current_progress_remaining),
-            int(torch.randint(2**62, ())),
+        return UpdateSettings(
+            learning_rate=self.lr_schedule(self._current_progress_remaining),
+            n_minibatches=self.n_minibatches,
+            n_epochs=self.n_epochs,
+            clip_range=self.clip_range,
+            ent_coef=self.ent_coef,
+            vf_coef=self.vf_coef,
+            max_grad_norm=self.max_grad_norm,
+            seed=int(torch.randint(2**62, ())),
         )
-        return UpdateSettings(**own)._replace(learning_rate=rate, seed=seed)
 
     def _record(self, logs: Logs) -> None:
         for name, value in logs.items():

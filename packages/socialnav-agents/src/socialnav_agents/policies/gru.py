@@ -51,7 +51,10 @@ class GruPolicy(BasePolicy):
         super().__init__(observation_space, action_space, extractor, features_extractor_kwargs)
         self.hidden_size = hidden_size
         self.features_extractor = self.make_features_extractor()
-        features = self.features_extractor.features_dim
+        reader = self.features_extractor
+        # Images are smaller as they came, so only an extractor without convolutions digests.
+        self._digests = isinstance(reader, NavigationExtractor) and not reader.images
+        features = reader.features_dim
         width = features + MOTION * self.navigates
         self.gru = EpisodicGru(width, hidden_size)
         # The heads also see the features directly, so reflexes need not pass through the memory.
@@ -59,7 +62,7 @@ class GruPolicy(BasePolicy):
         self.critic = nn.Linear(width + hidden_size, 1)
         self.init_weights(self.actor, gain=0.01)
         self.init_weights(self.critic, gain=0.1)
-        if getattr(self.features_extractor, "senses_arrival", False):
+        if getattr(reader, "senses_arrival", False):
             self.actor.bias.data[Action.STOP] = STOP_LOGIT_AWAY
             self.actor.weight.data[Action.STOP, features - 1] = STOP_LOGIT_ARRIVED - STOP_LOGIT_AWAY
         elif self.navigates:
@@ -72,11 +75,11 @@ class GruPolicy(BasePolicy):
 
     def remember(self, observations: Any) -> PyTorchObs:
         """Observations in the form that `forward` takes, and so that a rollout stores."""
-        extractor = self.features_extractor
-        if isinstance(extractor, NavigationExtractor) and not extractor.images:
-            digest = extractor.digest(preprocess_obs(observations, self.observation_space))  # type: ignore[arg-type]
+        extractor: Any = self.features_extractor
+        if self._digests:
+            digest = extractor.digest(preprocess_obs(observations, self.observation_space))
             return digest | {name: observations[name] for name in ("gps", "compass")}
-        return observations  # images are smaller as they came
+        return observations
 
     def forward(
         self, observations: PyTorchObs, state: Tensor, is_first: Tensor
@@ -85,9 +88,9 @@ class GruPolicy(BasePolicy):
 
         `is_first` is (steps, envs), and observations, from `remember`, have those two axes in one.
         """
-        extractor = self.features_extractor
-        if isinstance(extractor, NavigationExtractor) and not extractor.images:
-            features = extractor.encode(observations)  # type: ignore[arg-type]
+        extractor: Any = self.features_extractor
+        if self._digests:
+            features = extractor.encode(observations)
         else:
             features = self.extract_features(observations, extractor)
         features = features.unflatten(0, is_first.shape)

@@ -34,8 +34,10 @@ class EnvBatch:
 
             self._viewer = Viewer(self.simulator)
 
-    def reset(self, envs: Envs, rng: np.random.Generator | None, options: dict[str, Any]) -> None:
-        """Begin episodes in `envs`. A generator restarts the schedule."""
+    def reset(
+        self, envs: Envs, rng: np.random.Generator, is_seeded: bool, options: dict[str, Any]
+    ) -> None:
+        """Begin episodes in `envs`. The first reset, and a seeded one, restart the schedule."""
         for unknown in sorted(set(options) - {"episode"}):
             raise ValueError(
                 f"unknown reset option {unknown!r}; accepted: 'episode' and, for vector envs, "
@@ -43,7 +45,7 @@ class EnvBatch:
             )
         chosen = options.get("episode")
         episodes = None if chosen is None else self._look_up(chosen, envs)
-        if rng is not None:
+        if is_seeded or not self.has_begun:
             self.simulator.schedule.restart(rng)
         self.begin(envs, episodes)
 

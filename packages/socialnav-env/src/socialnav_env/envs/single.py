@@ -32,8 +32,9 @@ class NavigationEnv(TaskInfo, gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict, dict]:
         super().reset(seed=seed)
-        rng = self.np_random if seed is not None or not self.batch.has_begun else None
-        self.batch.reset(self.batch.simulator.all_envs, rng, options or {})
+        self.batch.reset(
+            self.batch.simulator.all_envs, self.np_random, seed is not None, options or {}
+        )
         return self._observe(), row_of(step_info(self.batch.simulator), 0)
 
     def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:

@@ -53,8 +53,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         if isinstance(seed, list | tuple):  # one schedule serves all envs, so their seeds merge
             seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
         super().reset(seed=seed)
-        rng = self.np_random if seed is not None or not self.batch.has_begun else None
-        self.batch.reset(_indices(mask), rng, options)
+        self.batch.reset(_indices(mask), self.np_random, seed is not None, options)
         return self.batch.observe(), _masked(step_info(self.batch.simulator), mask)
 
     def step(self, actions: Any) -> tuple[Batch, NDArray, NDArray, NDArray, dict]:
@@ -71,18 +70,16 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         batch.step(_indices(~was_ended), actions)
 
         rewards, terminated, truncated = batch.results()
-        ended, everyone = terminated | truncated, np.ones(self.num_envs, bool)
-        if not ended.any():
-            info = _masked(step_info(simulator), everyone)
-        elif self._mode == AutoresetMode.SAME_STEP:
-            final = {
+        ended = terminated | truncated
+        endings = ending_info(simulator) if ended.any() else {}
+        if endings and self._mode == AutoresetMode.SAME_STEP:
+            final_info: Any = _masked(step_info(simulator) | endings, ended)
+            endings = {
                 "final_obs": self._final_observations(_indices(ended)),
-                "final_info": _masked(step_info(simulator) | ending_info(simulator), ended),
+                "final_info": final_info,
             }
             batch.begin(_indices(ended))
-            info = _masked(step_info(simulator), everyone) | _masked(final, ended)
-        else:
-            info = _masked(step_info(simulator), everyone) | _masked(ending_info(simulator), ended)
+        info = _masked(step_info(simulator), np.ones(self.num_envs, bool)) | _masked(endings, ended)
         return batch.observe(), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Image, ...]:

@@ -97,8 +97,12 @@ class Frames(NamedTuple):
     instance: NDArray[np.uint64]
 
 
-def _tiles_along(pixels: int) -> int:
-    return -(-pixels // TILE_SIDE)
+@inlined
+def tiles_along(pixels: int) -> int:
+    return (pixels + TILE_SIDE - 1) >> TILE_BITS
+
+
+_tiles_along = tiles_along.py_func  # type: ignore[attr-defined]  # for calls from Python
 
 
 def _aligned_zeros(lanes: int, length: int, dtype: np.typing.DTypeLike) -> NDArray:
@@ -155,11 +159,6 @@ def lane_of(c: Canvas, lane: int) -> Canvas:
 @inlined
 def frame_of(frames: Frames, env: int) -> Frames:
     return Frames(frames.rgb[env], frames.depth[env], frames.semantic[env], frames.instance[env])
-
-
-@inlined
-def tiles_along(pixels: int) -> int:
-    return (pixels + TILE_SIDE - 1) >> TILE_BITS
 
 
 @inlined

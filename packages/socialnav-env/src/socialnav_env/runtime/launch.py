@@ -45,7 +45,7 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self._body = compiled(function)  # Numba's CUDA simulator calls it from Python
+        self._function = function
         # A closure would be simpler, but Numba cannot find one again in its cache.
         names = {"_body": inlined(function), "__name__": function.__module__}
         run_chunk = FunctionType(_run_chunk.__code__, names)
@@ -81,4 +81,4 @@ class Kernel:
     def cuda_kernel(self) -> Any:
         from socialnav_env.runtime.cuda_grid import grid_kernel
 
-        return grid_kernel(self._body)
+        return grid_kernel(compiled(self._function))  # Numba's simulator calls it from Python
