@@ -24,6 +24,7 @@ lint: .venv/dev-installed
 bench: install
 	$(BIN)/python benchmarks/speed.py $(if $(HABITAT_PYTHON),--habitat-python $(HABITAT_PYTHON))
 	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/learner.py
 
 install: .venv/installed
 

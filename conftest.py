@@ -36,6 +36,15 @@ def samples():
 
 
 @pytest.fixture
+def card(monkeypatch):
+    """A GPU, or a stand-in under NUMBA_ENABLE_CUDASIM=1. Its `trips` count copies to the host."""
+    pytest.importorskip("numba_cuda", reason="needs the cuda extra")
+    from card import find_card
+
+    return find_card(monkeypatch) or pytest.skip("needs a GPU")
+
+
+@pytest.fixture
 def hall(tmp_path):
     """Makes the env arguments of one PointNav episode on an empty floor, 20 m square."""
 

@@ -4,14 +4,15 @@ import csv
 import gzip
 import json
 import shutil
-import signal
-import subprocess
 import sys
-import time
 
 import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from socialnav_agents.methods import find_recipe
 from socialnav_agents.trained import TrainedAgent
+from socialnav_env import REWARD_TERMS
 from socialnav_env.cli import main
 from socialnav_env.evaluation import evaluate
 
@@ -122,6 +123,7 @@ def test_a_run_is_never_overwritten(run):
         (["gru", "--minutes", "nan"], "--minutes nan"),
         (["gru", "--seed", -1], "--seed -1"),
         (["gru", "--sensors", "lidar"], "sensors=.*lidar"),
+        (["risk", "--no-proximity-sensors"], "risk needs the sensor 'risk'"),
         (["gru", "--scenes", "nowhere"], "nowhere"),
     ],
 )
@@ -139,21 +141,86 @@ def test_pointnav_trains_for_minutes_with_other_sensors(tmp_path, sensors):
     assert (result.env_id, result.settings.sensors) == ("PointNav-v0", tuple(sensors))
 
 
-def test_a_terminated_run_keeps_its_policy(tmp_path, maple):
-    command = [
-        sys.executable,
-        "-m",
-        "socialnav_env",
-        "train",
-        "gru",
-        "--out",
-        tmp_path,
-        *flags(maple),
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        log = tmp_path / "progress.csv"
-        while process.poll() is None and not (log.exists() and log.stat().st_size):
-            time.sleep(0.2)
-        process.send_signal(signal.SIGTERM)
-        assert "Stopped early" in process.communicate()[1]
-    assert len(evaluate(TrainedAgent(tmp_path), max_steps=2, **maple).episodes) == 60
+@pytest.mark.parametrize(
+    ("method", "tasks"),
+    [
+        ("no_proximity", []),
+        ("risk", ["risk"]),
+        ("compass", ["compass"]),
+        ("proximity", ["risk", "compass"]),
+        ("ye", ["adp", "coverage"]),
+    ],
+)
+def test_each_method_logs_its_terms_by_name_and_needs_no_privilege(
+    method, tasks, maple, tmp_path, capsys
+):
+    socialnav("train", method, "--out", tmp_path, "--steps", 256, "--max-steps", 5, *flags(maple))
+    tasks = ["cpca4", "cpca32", "gid", "pbl", *tasks]
+    names = {f"{kind}/{task}" for kind in ("auxiliary", "attention") for task in tasks}
+    columns = next(csv.reader((tmp_path / "progress.csv").read_text().splitlines()))
+    assert {name for name in columns if name.startswith(("auxiliary", "attention"))} == names
+    names |= {f"rollout/reward_{term}" for term in REWARD_TERMS}
+    names |= {
+        f"train/{name}" for name in ("policy_loss", "value_loss", "entropy", "attention_entropy")
+    }
+    assert names <= set(columns)
+    assert names <= set(EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"])
+    console = capsys.readouterr().out
+    assert all(f" {name.split('/')[1]} " in console for name in names)
+
+    result = evaluate(TrainedAgent(tmp_path), num_episodes=2, max_steps=3, **maple)
+    assert (result.privileged, result.settings.proximity_sensors) == ((), False)
+
+
+def test_a_run_that_is_fed_privileged_sensors_says_so(maple, tmp_path):
+    options = ["--steps", 1024, "--use-proximity", "--compass-sectors", 4, *flags(maple)]
+    socialnav("train", "compass", "--out", tmp_path, *options)
+    result = evaluate(TrainedAgent(tmp_path), num_episodes=1, max_steps=3, **maple)
+    assert (result.privileged, result.settings.compass_sectors) == (("risk", "social_compass"), 4)
+
+
+def test_paper_scale_is_table_5_1_and_trains(tmp_path):
+    options = ["--scale", "paper", "--device", "cpu", "--env", "ObjectNav-v0", "--resolution", 16]
+    socialnav("train", "no_proximity", "--out", tmp_path, "--steps", 1, *options)
+    config = json.loads((tmp_path / "config.json").read_text())
+    table = {"clip_range": 0.2, "aux_coef": 2, "n_epochs": 4, "gamma": 0.99, "n_minibatches": 1}
+    assert config["algorithm"].items() >= (table | {"n_steps": 128}).items()
+    assert (config["learning_rate"], config["anneals"], config["steps_done"]) == (
+        2.5e-4,
+        False,
+        128,
+    )
+    assert config["env_arguments"]["exploration_reward"] == 0.25
+    assert find_recipe("proximity", "paper", {}).env_arguments["resolution"] == (256, 256)
+
+
+def test_weights_and_biases_gets_the_figures(maple, tmp_path, monkeypatch):
+    wandb = pytest.importorskip("wandb")
+    for name, value in {"MODE": "offline", "ERROR_REPORTING": "false", "SILENT": "true"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    socialnav("train", "risk", "--out", tmp_path, "--steps", 64, "--wandb", "test", *flags(maple))
+    wandb.teardown()
+    record = next(tmp_path.glob("wandb/offline-run-*/*.wandb")).read_bytes()
+    assert all(name in record for name in (b"auxiliary/risk", b"attention/gid", b"train/entropy"))
+
+
+def test_a_missing_extra_is_named_before_the_run_starts(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "wandb", None)
+    with pytest.raises(SystemExit, match=r"pip install 'socialnav-agents\[wandb\]'"):
+        socialnav("train", "gru", "--out", tmp_path / "run", "--wandb", "test")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
+def test_asking_for_cuda_without_it_says_what_to_install(tmp_path):
+    with pytest.raises(SystemExit, match=r"CUDA build of PyTorch.*--device cpu"):
+        socialnav("train", "gru", "--out", tmp_path, "--device", "cuda")
+
+
+def test_running_out_of_gpu_memory_says_what_to_lower(tmp_path, maple, monkeypatch):
+    def run_out(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("socialnav_agents.ddppo.update._loss", run_out)
+    with pytest.raises(SystemExit, match=r"too little memory.*lower --num-envs"):
+        socialnav("train", "gru", "--out", tmp_path, "--steps", 16, *flags(maple))

@@ -10,9 +10,10 @@ from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from socialnav_agents import DDPPO, GruPolicy, make_vec_env
+from socialnav_agents import DDPPO, BeliefPolicy, GruPolicy, make_vec_env
+from socialnav_agents.auxiliary import TASKS
 from socialnav_agents.ddppo.rollout import Minibatch, Rollout
-from socialnav_agents.ddppo.update import ppo_terms
+from socialnav_agents.ddppo.update import ppo_terms, update
 
 
 class Recall(gym.Env):
@@ -37,9 +38,23 @@ class Recall(gym.Env):
         )
 
 
-def navigator(overlap=False, **arguments):
-    venv = make_vec_env("SocialObjectNav-v0", 6, resolution=16, open_scenes=1, **arguments)
-    return DDPPO(GruPolicy, venv, n_steps=12, n_minibatches=2, overlap=overlap, seed=0)
+SMALL_BELIEFS = {
+    "auxiliary": {name: {"horizon": 3} for name in TASKS},
+    "hidden_size": 16,
+    "features_extractor_kwargs": {"channels": (8, 8), "blocks": 1},
+}
+POLICIES = {
+    "gru": (GruPolicy, {}),
+    "beliefs": (BeliefPolicy, SMALL_BELIEFS),
+    "tethered lstm": (BeliefPolicy, SMALL_BELIEFS | {"cell": "lstm", "tethered": True}),
+}
+
+
+def navigator(overlap=False, policy="gru", **arguments):
+    arguments |= {"resolution": 16, "open_scenes": 1, "proximity_sensors": True}
+    venv, (kind, options) = make_vec_env("SocialObjectNav-v0", 6, **arguments), POLICIES[policy]
+    settings = {"n_steps": 12, "n_minibatches": 2, "overlap": overlap, "seed": 0}
+    return DDPPO(kind, venv, policy_kwargs=options, **settings)
 
 
 def collect(model):
@@ -50,67 +65,107 @@ def collect(model):
 @given(st.integers(0, 10**6), st.floats(0, 1), st.floats(0, 1))
 def test_advantages_match_their_definition(seed, gamma, gae_lambda):
     torch.manual_seed(seed)
-    steps, rollout = 7, Rollout(7, torch.zeros(1), torch.zeros(1, 1))
-    values, is_first = torch.randn(steps + 1, 1), torch.rand(steps + 1, 1) < 0.3
-    rollout.values, rollout.is_first, rollout.rewards = (
-        values[:-1],
-        is_first[:-1],
-        torch.randn(steps, 1),
-    )
+    steps, rollout = 7, Rollout(7, torch.zeros(1), torch.zeros(1, 1), heads=2)
+    values, is_first = torch.randn(steps + 1, 1, 2), torch.rand(steps + 1, 1) < 0.3
+    rollout.values, rollout.is_first = values[:-1], is_first[:-1]
+    rollout.rewards, rollout.log_probs = torch.randn(steps, 1, 2), -8 * torch.rand(steps, 1, 2)
     rollout.estimate_advantages(values[-1], is_first[-1], gamma, gae_lambda)
-    for start in range(steps):
-        expected = 0
+    for start, head in np.ndindex(steps, 2):
+        expected, trace = 0, 1
         for t in range(start, steps):
-            future = 0 if is_first[t + 1] else gamma * values[t + 1]
-            expected += (gamma * gae_lambda) ** (t - start) * (
-                rollout.rewards[t] + future - values[t]
-            )
+            future = 0 if is_first[t + 1] else gamma * values[t + 1, 0, head]
+            expected += trace * (rollout.rewards[t, 0, head] + future - values[t, 0, head])
             if is_first[t + 1]:
                 break
-        torch.testing.assert_close(rollout.advantages[start], expected)
+            chances = rollout.log_probs[t, 0].exp()
+            trace *= gamma * gae_lambda * min(max(chances[head] / chances[0], 0.01), 1)
+        torch.testing.assert_close(rollout.advantages[start, 0, head], expected)
 
 
 def test_the_loss_by_hand():
-    old, new = torch.full((1, 3), 0.5), torch.tensor([[0.75, 0.75, 0.55]])
-    actions, advantages = torch.zeros(1, 3, dtype=torch.long), torch.tensor([[1.0, -1, 2]])
-    batch = Minibatch(None, None, None, actions, old.log(), advantages, torch.tensor([[1.0, 2, 3]]))
-    terms = ppo_terms(batch, torch.stack([new, 1 - new], dim=2).log(), torch.ones(1, 3), 0.2)
+    old, new = torch.full((1, 3, 1), 0.5), torch.tensor([0.75, 0.75, 0.55]).view(1, 3, 1)
+    advantages, returns = torch.tensor([[1.0, -1, 2], [1, 2, 3]]).view(2, 1, 3, 1)
+    batch = Minibatch(
+        None, None, None, torch.zeros(1, 3).long(), old.log(), advantages, returns, {}
+    )
+    terms = ppo_terms(batch, torch.stack([new, 1 - new], dim=3).log(), torch.ones(1, 3, 1), 0.2)
     assert terms["policy_loss"] == pytest.approx(-(1.2 - 1.5 + 2.2) / 3)
     assert terms["value_loss"] == pytest.approx(5 / 3)
     assert terms["clip_fraction"] == pytest.approx(2 / 3)
     assert terms["entropy"] == pytest.approx(torch.distributions.Bernoulli(new).entropy().mean())
 
 
-def test_replaying_a_rollout_gives_the_log_probabilities_it_was_collected_with():
-    model = navigator(max_steps=5)
-    model.policy.actor.weight.data.normal_(std=0.3)  # so that the state matters
-    collect(model)
+def test_an_idle_head_is_measured_against_the_acting_one():
+    chances, ones = torch.tensor([[[0.5, 0.2]]]), torch.ones(1, 1, 2)
+    batch = Minibatch(None, None, None, torch.zeros(1, 1).long(), chances.log(), ones, ones, {})
+    terms = ppo_terms(batch, torch.stack([chances, 1 - chances], dim=3).log(), ones, 0.2)
+    assert terms["policy_loss"] == pytest.approx(-(0.5 / 0.5 + 0.2 / 0.5) / 2)
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_replaying_a_rollout_gives_the_log_probabilities_it_was_collected_with(policy):
+    model = navigator(policy=policy, max_steps=5).learn(1)  # which moves the input's statistics
+    model.policy.heads.actor.weight.data.normal_(std=0.3)  # so that the state matters
     rollout = collect(model)  # which starts in the middle of episodes
     assert rollout.is_first[1:].any()
-    for batch in rollout.minibatches(3, torch.Generator()):
-        log_probs = model.policy(batch.observations, batch.state, batch.is_first)[0]
-        chosen = log_probs.gather(2, batch.actions[..., None])[..., 0]
+    model.policy.set_training_mode(True)
+    for batch in map(rollout.minibatch, torch.randperm(6).split(2)):
+        log_probs = model.policy.unroll(batch.observations, batch.state, batch.is_first).log_probs
+        chosen = log_probs.take_along_dim(batch.actions[..., None, None], dim=3)[..., 0]
         torch.testing.assert_close(chosen, batch.log_probs, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("policy", ["gru", "tethered lstm"])
 @pytest.mark.parametrize(
     ("ending", "future"), [({"max_steps": 1}, 6), ({"collision_distance": 99}, 0)]
 )
-def test_timeouts_bootstrap_and_collisions_do_not(ending, future):
+def test_timeouts_bootstrap_and_collisions_do_not(policy, ending, future):
     unpaid = dict.fromkeys(("progress_reward", "exploration_reward", "slack_penalty"), 0)
-    model = navigator(**ending, **unpaid)
-    model.policy.critic.weight.data.zero_()
-    model.policy.critic.bias.data.fill_(2)
+    model = navigator(policy=policy, **ending, **unpaid)
+    heads = model.policy.heads
+    heads.critic.weight.data.zero_()
+    heads.critic.bias.data.fill_(2)
+    heads.actor.bias.data[::4] = -99  # stop
     rollout = collect(model)
     assert (rollout.values == 6).all()
-    torch.testing.assert_close(rollout.advantages + 6, torch.full((12, 6), 0.99 * future))
+    torch.testing.assert_close(rollout.returns, torch.full((12, 6, heads.count), 0.99 * future))
 
 
-@pytest.mark.parametrize("overlap", [False, True])
-def test_it_learns_a_task_that_needs_memory(overlap):
-    model = DDPPO(
-        "GruPolicy", DummyVecEnv([Recall] * 16), 3e-3, n_steps=10, overlap=overlap, seed=0
-    ).learn(8000)
+def test_the_tethered_head_is_paid_for_success_alone_and_takes_over():
+    model = navigator(policy="tethered lstm", success_distance=999, num_people=0)
+    heads = model.policy.heads
+    heads.actor.bias.data[:] = torch.tensor([0, 0, 0, 0, -99, -99, 0, -99])
+    rollout = collect(model)
+    assert len(rollout.actions.unique()) == 4
+    assert torch.equal(rollout.rewards[..., 1], 2.5 * (rollout.actions == 0))
+    assert (rollout.rewards[..., 0] != rollout.rewards[..., 1]).all()
+
+    assert model.learn(4 * 72).policy.heads.acting == 0  # the last rollout begins at 75%
+    assert model.learn(5 * 72).policy.heads.acting == 1
+    rollout = collect(model)
+    assert (rollout.actions == 2).all()
+    assert (model.predict(model.env.reset())[0] == 2).all()
+    update(model.policy, rollout, model._update_settings(), model.workers)
+    assert heads.critic.weight.grad.any(dim=1).tolist() == [False, True]
+
+
+def test_passes_of_few_frames_give_the_same_gradient():
+    gradients = []
+    for max_frames in (None, 24):
+        model = navigator()
+        model.n_minibatches, model.max_frames = 1, max_frames
+        model.policy.optimizer = torch.optim.SGD(model.policy.parameters())
+        gradients.append([weight.grad for weight in model.learn(1).policy.parameters()])
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize(
+    ("policy", "overlap"), [("GruPolicy", False), ("GruPolicy", True), ("BeliefPolicy", False)]
+)
+def test_it_learns_a_task_that_needs_memory(policy, overlap):
+    tasks = {"auxiliary": ["cpca4", "pbl"], "hidden_size": 32} if policy == "BeliefPolicy" else {}
+    options = {"n_steps": 10, "overlap": overlap, "seed": 0, "policy_kwargs": tasks}
+    model = DDPPO(policy, DummyVecEnv([Recall] * 16), 3e-3, **options).learn(8000)
     assert evaluate_policy(model, DummyVecEnv([Recall] * 4), 100, warn=False)[0] > 0.95
 
 
@@ -122,15 +177,16 @@ def test_it_learns_to_reach_a_point(hall):
     assert np.mean(model.learn(100_000).ep_success_buffer) > 0.8
 
 
-def test_callbacks_saving_and_loading(tmp_path):
-    model, scorer = navigator(max_steps=5), navigator(max_steps=5).get_env()
+@pytest.mark.parametrize("policy", ["gru", "beliefs"])
+def test_callbacks_saving_and_loading(policy, tmp_path):
+    model, scorer = navigator(policy=policy, max_steps=5), navigator(max_steps=5).get_env()
     callbacks = [CheckpointCallback(12, tmp_path), EvalCallback(scorer, eval_freq=12, verbose=0)]
     model.learn(144, callbacks, progress_bar=True)
     assert len(list(tmp_path.glob("*.zip"))) == 2
     assert np.isfinite(callbacks[1].best_mean_reward)
 
     model.save(tmp_path / "model")
-    other_envs = make_vec_env("SocialObjectNav-v0", 2, resolution=16)
+    other_envs = make_vec_env("SocialObjectNav-v0", 2, resolution=16, proximity_sensors=True)
     loaded, seen = DDPPO.load(tmp_path / "model", other_envs), other_envs.reset()
     np.testing.assert_equal(*(each.predict(seen, deterministic=True) for each in (model, loaded)))
     torch.testing.assert_close(
@@ -142,7 +198,9 @@ def test_callbacks_saving_and_loading(tmp_path):
 @pytest.mark.parametrize("overlap", [False, True])
 def test_a_seed_fixes_training(overlap):
     torch.testing.assert_close(
-        *(navigator(overlap).learn(200).policy.state_dict() for _ in "ab"), atol=0, rtol=0
+        *(navigator(overlap, "beliefs").learn(200).policy.state_dict() for _ in "ab"),
+        atol=0,
+        rtol=0,
     )
 
 
@@ -150,11 +208,15 @@ def test_an_overlapped_update_gives_the_same_result_and_is_not_lost():
     plain, overlapped = (navigator(overlap).learn(1).policy for overlap in (False, True))
     torch.testing.assert_close(overlapped.state_dict(), plain.state_dict())
     torch.testing.assert_close(*(p.optimizer.state_dict()["state"] for p in (overlapped, plain)))
-    assert not torch.equal(plain.actor.weight, navigator().policy.actor.weight)
+    assert not torch.equal(plain.heads.actor.weight, navigator().policy.heads.actor.weight)
 
 
 def test_bad_settings_are_refused():
     with pytest.raises(ValueError, match="n_steps=0"):
         DDPPO(GruPolicy, Recall(), n_steps=0)
+    with pytest.raises(ValueError, match="tethered=True needs a SocialNav env"):
+        DDPPO(GruPolicy, Recall(), policy_kwargs={"tethered": True})
+    with pytest.raises(ValueError, match="cell='rnn'"):
+        DDPPO(BeliefPolicy, Recall(), policy_kwargs={"cell": "rnn"})
     with pytest.raises(TypeError, match="needs GruPolicy"):
         DDPPO(torch.nn.Linear, Recall())

@@ -1,16 +1,22 @@
 """The extractor, the recurrence and the optimiser."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Box, Discrete
 from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3 import PPO
+from stable_baselines3.common.preprocessing import preprocess_obs
 
-from socialnav_agents import GruPolicy, NavigationExtractor, make_vec_env
-from socialnav_agents.policies.gru import sample
+from socialnav_agents import BeliefPolicy, GruPolicy, NavigationExtractor, make_vec_env
+from socialnav_agents.auxiliary import TASKS
+from socialnav_agents.policies.heads import sample
 from socialnav_agents.policies.optimiser import MuonAdam, orthogonalise
-from socialnav_agents.policies.recurrence import EpisodicGru
+from socialnav_agents.policies.recurrence import Recurrence
+from socialnav_agents.policies.standardiser import Standardiser
 from socialnav_agents.policies.scan import scan
 from socialnav_env import CATEGORIES, PERSON, Action
 
@@ -42,24 +48,107 @@ def test_the_extractor_reads_every_sensor_it_is_given(env_id, sensors):
     policy, seen = GruPolicy(venv.observation_space, venv.action_space), venv.reset()
 
     def features(observations):
-        return policy.extract_features(
-            policy.obs_to_tensor(observations)[0], policy.features_extractor
-        )
+        return policy.features_extractor.encode(
+            policy.remember(policy.obs_to_tensor(observations)[0])
+        )[0]
 
     for name in set(seen) - {"instance"}:
         changed = seen | {name: np.where(seen[name] == 1, 0, 1).astype(seen[name].dtype)}
         assert not torch.equal(features(changed), features(seen)), name
 
 
-@pytest.mark.parametrize("use_proximity", [False, True])
-def test_privileged_sensors_are_read_only_on_request(use_proximity):
-    venv = small_env(proximity_sensors=True)
-    options = {"use_proximity": use_proximity}
-    policy = GruPolicy(venv.observation_space, venv.action_space, features_extractor_kwargs=options)
+@pytest.mark.parametrize(
+    "kind", [GruPolicy, functools.partial(BeliefPolicy, auxiliary=list(TASKS))]
+)
+@pytest.mark.parametrize("options", [{}, {"use_proximity": True}])
+def test_privileged_sensors_change_actions_only_on_request(kind, options):
+    torch.manual_seed(0)
+    venv = small_env(n_envs=32, proximity_sensors=True)
+    policy = kind(venv.observation_space, venv.action_space, features_extractor_kwargs=options)
+    policy.heads.actor.weight.data.normal_()
     seen = venv.reset()
+    actions, state = policy.predict(seen, deterministic=True)
     for name in ("risk", "social_compass"):
-        states = [policy.predict(each)[1] for each in (seen, seen | {name: seen[name] + 0.5})]
-        assert np.array_equal(*states) != use_proximity
+        other_actions, other_state = policy.predict(seen | {name: seen[name] + 9}, None, None, True)
+        assert np.array_equal(actions, other_actions) != bool(options)
+        assert np.array_equal(state, other_state) != bool(options)
+
+
+def test_the_default_belief_policy_is_the_thesis_agent():
+    venv = small_env(n_envs=1, resolution=256)
+    policy = BeliefPolicy(venv.observation_space, venv.action_space)
+    layers = policy.features_extractor.images.layers
+    convolutions = [each for each in layers.modules() if isinstance(each, torch.nn.Conv2d)]
+    stem, *body, last = (each for each in convolutions if each.kernel_size != (1, 1))
+    assert stem.weight.shape == (32, 3 + 1 + 4, 7, 7)
+    assert [each.out_channels for each in body] == [32] * 4 + [64] * 4 + [128] * 4 + [256] * 4
+    assert (
+        layers(torch.zeros(1, 8, 256, 256)).shape == (1, last.out_channels, 4, 4) == (1, 128, 4, 4)
+    )
+    assert {each.num_groups for each in layers.modules() if hasattr(each, "num_groups")} == {16, 1}
+    assert list(policy.tasks) == ["cpca4", "cpca32", "gid", "pbl"]
+    assert (policy.visual_dim, policy.state_size) == (196, 4 * 2 * 196)
+    assert policy.heads.actor.weight.shape == (4, 196)
+
+
+def test_attention_by_hand():
+    torch.manual_seed(0)
+    policy = BeliefPolicy(Box(0, 1, (3,)), Discrete(2), hidden_size=9)
+    features, is_first = torch.randn(2, 5, 3), torch.zeros(2, 5, dtype=torch.bool)
+    fused, _, (beliefs, _) = policy.recall(features, policy.initial_state(5), is_first)
+    for step, env in np.ndindex(2, 5):
+        each = beliefs[step, :, env]
+        weights = (each @ policy.key(features[step, env]) / 3).softmax(dim=0)
+        torch.testing.assert_close(fused[step, env], weights @ each)
+
+
+def test_the_cameras_embedding_ignores_the_pose():
+    venv = small_env()
+    policy, seen = BeliefPolicy(venv.observation_space, venv.action_space), venv.reset()
+
+    def visuals(changes):
+        stored = policy.remember(policy.obs_to_tensor(seen | changes)[0])
+        return policy.unroll(stored, policy.initial_state(2), torch.ones(1, 2).bool()).visuals
+
+    assert torch.equal(visuals({}), visuals({"gps": seen["gps"] + 1}))
+    assert not torch.equal(visuals({}), visuals({"depth": 1 - seen["depth"]}))
+
+
+def test_both_ways_into_the_extractor_agree():
+    venv = small_env()
+    policy = GruPolicy(venv.observation_space, venv.action_space)
+    seen, extractor = policy.obs_to_tensor(venv.reset())[0], policy.features_extractor
+    usual = extractor(preprocess_obs(seen, venv.observation_space))
+    stored = policy.remember(seen)
+    torch.testing.assert_close(extractor.encode(stored)[0], usual)
+    assert sum(stored[name].element_size() for name in ("rgb", "depth", "semantic")) == 4
+
+
+def test_bfloat16_stays_near_float32():
+    venv = small_env()
+    policy, seen = BeliefPolicy(venv.observation_space, venv.action_space), venv.reset()
+    exact = policy.predict(seen)[1][0]
+    policy.mixed_precision = True
+    assert 0 < np.abs(policy.predict(seen)[1][0] - exact).max() < 0.05
+
+
+def test_input_statistics_change_only_when_training_ends():
+    torch.manual_seed(0)
+    standardiser, images = Standardiser(2), torch.rand(500, 8, 8, 2) * torch.tensor([1, 0.5])
+    assert torch.equal(standardiser(images), standardiser(images))
+    spread, mean = torch.std_mean(standardiser.eval()(images), dim=(0, 1, 2))
+    torch.testing.assert_close((mean, spread), (torch.zeros(2), torch.ones(2)), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("kind", [GruPolicy, BeliefPolicy])
+def test_a_policy_saves_and_loads_by_itself(kind, tmp_path):
+    venv = small_env()
+    policy = kind(venv.observation_space, venv.action_space, hidden_size=8, tethered=True)
+    policy.heads.acting, seen = 1, venv.reset()
+    policy.save(tmp_path / "policy")
+    loaded = kind.load(tmp_path / "policy")
+    np.testing.assert_equal(*(each.predict(seen, deterministic=True) for each in (policy, loaded)))
+    assert loaded.heads.acting == 1
 
 
 def test_the_extractor_refuses_what_it_cannot_read():
@@ -84,17 +173,44 @@ def test_the_scan_by_hand():
     assert (obstacles > -0.49).nonzero().item() == 5  # neither the floor nor anything overhead
 
 
-@given(st.integers(0, 10**6))
-def test_the_gru_matches_torchs_cell_step_by_step(seed):
+@given(
+    st.integers(0, 10**6), st.integers(1, 3), st.integers(1, 2), st.sampled_from(["gru", "lstm"])
+)
+def test_recurrences_and_their_gradients_match_torchs(seed, count, layers, cell):
     torch.manual_seed(seed)
-    gru, inputs, state = EpisodicGru(5, 7), torch.randn(6, 3, 5), torch.randn(3, 7)
-    is_first = torch.rand(6, 3) < 0.3
-    found = gru.unroll(inputs, state, is_first)
-    for step in range(6):
-        state = torch.nn.GRUCell.forward(
-            gru, inputs[step], state.masked_fill(is_first[step, :, None], 0)
-        )
-        torch.testing.assert_close(found[step], state)
+    ours = Recurrence(5, 7, count, layers, cell).double()
+    inputs = torch.randn(6, 3, 5, dtype=torch.float64, requires_grad=True)
+    state = torch.randn(3, ours.state_size, dtype=torch.float64, requires_grad=True)
+    is_first, outputs, ends = torch.rand(6, 3) < 0.3, [], []
+    for module in range(count):
+        weights = {}
+        for layer in range(layers):
+            from_below = ours.from_below[layer - 1][module].T if layer else None
+            weights |= {
+                f"weight_ih_l{layer}": from_below
+                if layer
+                else ours.from_input.chunk(count)[module],
+                f"weight_hh_l{layer}": ours.from_state[layer][module].T,
+                f"bias_ih_l{layer}": ours.input_biases[layer][module, 0],
+                f"bias_hh_l{layer}": ours.state_biases[layer][module, 0],
+            }
+        theirs = getattr(torch.nn, cell.upper())(5, 7, layers).double()
+        held = state.view(3, layers, -1, count, 7)[:, :, :, module].permute(2, 1, 0, 3)
+        for step in range(6):
+            held = held * ~is_first[step, :, None]
+            arguments = inputs[step, None], held[0] if cell == "gru" else tuple(held)
+            output, held = torch.func.functional_call(theirs, weights, arguments)
+            held = held[None] if cell == "gru" else torch.stack(held)
+            outputs.append(output[0])
+        ends.append(held.permute(2, 1, 0, 3))
+    expected = (
+        torch.stack(outputs).view(count, 6, 3, 7).transpose(0, 1),
+        torch.stack(ends, 3).flatten(1),
+    )
+    found = ours(inputs, state, is_first)
+    torch.testing.assert_close(found, expected)
+    leaves, pulls = [inputs, state, *ours.parameters()], [*map(torch.randn_like, found)]
+    torch.testing.assert_close(*(torch.autograd.grad(y, leaves, pulls) for y in (found, expected)))
 
 
 def test_sampling_follows_the_probabilities():
@@ -113,7 +229,7 @@ def test_a_new_policy_stops_only_near_its_goal(hall):
         policy = GruPolicy(venv.observation_space, venv.action_space)
         seen = policy.obs_to_tensor(venv.reset())[0]
         return policy.step(policy.remember(seen), policy.initial_state(1), torch.tensor([True]))[0][
-            0, Action.STOP
+            0, 0, Action.STOP
         ].exp()
 
     assert chance_of_stop(3) < 1e-4

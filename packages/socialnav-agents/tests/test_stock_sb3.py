@@ -13,7 +13,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
-from socialnav_agents import NavigationExtractor, make_vec_env
+from socialnav_agents import BeliefPolicy, GruPolicy, NavigationExtractor, make_vec_env
 from socialnav_env import ENVIRONMENTS, Action
 
 ENV_ID = "SocialObjectNav-v0"
@@ -74,6 +74,39 @@ def test_stock_algorithms_train(kind, tmp_path):
         actions = [each.predict(seen, deterministic=True)[0] for each in (model, loaded)]
         np.testing.assert_array_equal(*actions)
     venv.close()
+
+
+def test_recurrent_ppo_trains_the_belief_policy_and_says_what_it_leaves_out(tmp_path):
+    venv = VEC_ENVS["batched"]()
+    model = RecurrentPPO(BeliefPolicy, venv, n_steps=16, batch_size=16, n_epochs=1, seed=0)
+    before = {name: weight.clone() for name, weight in model.policy.named_parameters()}
+    with pytest.warns(UserWarning, match="no auxiliary losses.*cpca4, cpca32, gid, pbl"):
+        model.learn(32)
+    for name, weight in model.policy.named_parameters():
+        assert torch.equal(weight, before[name]) == name.startswith("tasks."), name
+    model.save(tmp_path / "model")
+    seen, loaded = venv.reset(), RecurrentPPO.load(tmp_path / "model")
+    np.testing.assert_equal(*(each.predict(seen, deterministic=True) for each in (model, loaded)))
+
+
+@pytest.mark.parametrize("kind", [GruPolicy, functools.partial(BeliefPolicy, auxiliary=[])])
+def test_recurrent_ppos_padded_sequences_replay_as_they_were_played(kind):
+    model = RecurrentPPO(kind, VEC_ENVS["batched"](), n_steps=25, seed=0)
+    model.policy.heads.actor.weight.data.normal_(std=0.3)
+    _, callback = model._setup_learn(50)
+    model.collect_rollouts(model.env, callback, model.rollout_buffer, 25)
+    for batch in model.rollout_buffer.get(30):
+        values, log_probs, _ = model.policy.evaluate_actions(
+            batch.observations,
+            batch.actions.long().flatten(),
+            batch.lstm_states,
+            batch.episode_starts,
+        )
+        found, expected = (log_probs, values[:, 0]), (batch.old_log_prob, batch.old_values)
+        real = batch.mask > 0
+        torch.testing.assert_close(
+            *(torch.stack(x)[:, real] for x in (found, expected)), atol=1e-4, rtol=0
+        )
 
 
 @pytest.mark.parametrize("recurrent", [False, True])

@@ -1,8 +1,22 @@
 """SB3-compatible recurrent policies and a vectorised DD-PPO trainer for SocialNav."""
 
+from socialnav_agents.auxiliary import ActionGru, AuxiliaryTask, Sizes, Windows
 from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.ddppo.workers import join_workers
+from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.extractor import NavigationExtractor
 from socialnav_agents.policies.gru import GruPolicy
 from socialnav_agents.vec_env import make_vec_env
 
-__all__ = ["DDPPO", "GruPolicy", "NavigationExtractor", "make_vec_env"]
+__all__ = [
+    "DDPPO",
+    "ActionGru",
+    "AuxiliaryTask",
+    "BeliefPolicy",
+    "GruPolicy",
+    "NavigationExtractor",
+    "Sizes",
+    "Windows",
+    "join_workers",
+    "make_vec_env",
+]

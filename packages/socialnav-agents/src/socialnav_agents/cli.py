@@ -1,15 +1,19 @@
 """`socialnav train`."""
 
-import math
+import contextlib
 import signal
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from socialnav_agents.methods import find_recipe
-from socialnav_agents.training import Training
+import torch
+
+from socialnav_agents import plan, run_logs
+from socialnav_agents.ddppo.workers import WorkerLostError, join_workers
+from socialnav_agents.training import Training, build_model
 from socialnav_env.cli import EnvFlags, given_arguments, progress_bar
 
-DEFAULT_MINUTES = 10.0
+STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGUSR1")]
 
 
 def train(
@@ -18,51 +22,101 @@ def train(
     *,
     out: Path,
     environment: EnvFlags,
-    scale: str = "laptop",
+    scale: str | None = None,
     steps: int | None = None,
     minutes: float | None = None,
-    seed: int = 0,
-    env: str = "SocialObjectNav-v0",
+    seed: int | None = None,
+    resume: bool = False,
+    env: str | None = None,
+    num_envs: int | None = None,
+    use_proximity: bool = False,
+    compile: bool = False,
+    wandb: str | None = None,
 ) -> None:
-    """Train an agent.
+    """Train an agent, in this process or in all that torchrun starts.
 
     Args:
-        method: What is learned: gru.
+        method: What is learned: gru, no_proximity, risk, compass, proximity or ye.
         out: A new folder for the run.
-        scale: How large: laptop, which suits two cores.
-        steps: Train for this many env steps.
-        minutes: Train for this long; 10 unless --steps is given.
-        seed: Of the network and of the order of episodes.
-        env: The environment's id.
+        scale: How large: laptop (the default), which suits two cores, gpu or paper.
+        steps: Train for this many env steps in all; at paper scale, usually 125 million.
+        minutes: Train for this long in all; at other scales, usually 10.
+        seed: Of the network and of the order of episodes; usually 0.
+        resume: Carry on the run in --out, with its own settings.
+        env: The environment's id; usually SocialObjectNav-v0.
+        num_envs: For each worker.
+        use_proximity: Feed the privileged risk and social_compass to the policy.
+        compile: Pass the convolutions through torch.compile.
+        wandb: Also log to this Weights & Biases project.
     """
-    if steps is not None and minutes is not None:
-        raise ValueError("give --steps or --minutes, not both")
-    for name, value in (("steps", steps), ("minutes", minutes)):
-        if value is not None and not 0 < value < math.inf:
-            raise ValueError(f"--{name} {value} is not accepted; give a number above 0")
-    if not 0 <= seed < 2**31:
-        raise ValueError(f"--seed {seed} is not accepted; give 0 to {2**31 - 1}")
-    recipe = find_recipe(method, scale, given_arguments(environment))
-    minutes = None if steps else minutes or DEFAULT_MINUTES
-    training = Training(recipe, env, out, seed, steps, minutes, {"method": method, "scale": scale})
+    arguments = given_arguments(environment)
+    request = plan.Request(
+        method, arguments, scale, steps, minutes, seed, env, num_envs, use_proximity
+    )
+    config = (plan.resumed_config if resume else plan.new_config)(request, out)
+    device = config["env_arguments"]["device"]
+    if device == "cuda" and not torch.cuda.is_available():
+        raise OSError(
+            "--device cuda needs an NVIDIA GPU, its driver, a CUDA build of PyTorch and "
+            "pip install 'socialnav-env[cuda]'; PyTorch finds no GPU here. Or give --device cpu"
+        )
+    if wandb:
+        run_logs.import_wandb()
 
-    # A scheduler's request to stop is met like Ctrl-C, so that the policy is saved.
-    usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with join_workers(device) as (rank, workers), _explained(out):
+        model = build_model(config, rank, workers)
+        if compile and (images := getattr(model.policy.features_extractor, "images", None)):
+            images.layers.compile()
+        training = Training(config, out, model, resume)
+        with _stopping(training), _showing_progress(f"Training on {device}", rank == 0) as show:
+            has_finished = training.run(show, wandb)
+    if not has_finished:
+        if rank == 0:
+            print(
+                f"Stopped early. The run is saved in {out}; --resume carries on.", file=sys.stderr
+            )
+        sys.exit(128 + training.stop_signal)
+    if rank == 0:
+        print(
+            f"Trained for {model.num_timesteps:,} steps. Next: socialnav evaluate {out} --out DIR"
+        )
+
+
+@contextlib.contextmanager
+def _showing_progress(title: str, is_shown: bool) -> Iterator[Callable[[float, str], None]]:
+    bar = progress_bar()
+    task = bar.add_task(title, total=1, note="")
+    with bar if is_shown else contextlib.nullcontext():
+        yield lambda done, note: bar.update(task, completed=done, note=note)
+
+
+@contextlib.contextmanager
+def _stopping(training: Training) -> Iterator[None]:
+    """Signals ask the run to save and stop. A second Ctrl-C does not wait for that."""
+
+    def ask_to_stop(number: int, _: object) -> None:
+        if training.stop_signal == number == signal.SIGINT:
+            raise KeyboardInterrupt
+        training.stop_signal = number
+
+    usual = {number: signal.signal(number, ask_to_stop) for number in STOP_SIGNALS}
     try:
-        with progress_bar() as bar:
-            task = bar.add_task("Training", total=1, note="")
-
-            def show(done: float, note: str) -> None:
-                # A log file cannot show a bar, so it gets a line for each tenth.
-                is_new_tenth = int(10 * done) > int(10 * bar.tasks[0].completed)
-                if is_new_tenth and not bar.console.is_terminal:
-                    bar.console.print(f"{done:.0%}: {note}")
-                bar.update(task, completed=done, note=note)
-
-            training.run(show)
-    except KeyboardInterrupt:
-        print(f"Stopped early. The run so far is in {out}.", file=sys.stderr)
-        raise
+        yield
     finally:
-        signal.signal(signal.SIGTERM, usual_handler)
-    print(f"Trained for {training.num_timesteps:,} steps. Next: socialnav evaluate {out} --out DIR")
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _explained(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise MemoryError(
+            "the GPU has too little memory for this run; lower --num-envs or --resolution, or give "
+            "a smaller --scale"
+        ) from error
+    except WorkerLostError as error:
+        raise WorkerLostError(
+            f"{error}. --resume carries on from the last checkpoint in {out}"
+        ) from error

@@ -1,54 +1,141 @@
 """What `socialnav train` learns, and at what size."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from socialnav_agents.auxiliary import GENERAL_TASKS, TASKS
+from socialnav_agents.policies.belief import THESIS_EXTRACTOR
+from socialnav_env import PRIVILEGED_SENSORS
+
+# Each method's auxiliary tasks. All but `gru` are a `BeliefPolicy`.
+METHODS = {
+    "gru": (),
+    "no_proximity": GENERAL_TASKS,
+    "risk": (*GENERAL_TASKS, "risk"),
+    "compass": (*GENERAL_TASKS, "compass"),
+    "proximity": (*GENERAL_TASKS, "risk", "compass"),
+    "ye": (*GENERAL_TASKS, "adp", "coverage"),
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
     env_arguments: dict[str, Any]
-    n_envs: int
-    learning_rate: float  # held for half of the run, then brought down to nothing
+    n_envs: int  # for each worker
+    learning_rate: float
+    anneals: bool  # over the second half of the run, to nothing
     algorithm: dict[str, Any]  # arguments of DDPPO
-    policy: dict[str, Any]  # arguments of the policy
+    policy_class: str
+    policy: dict[str, Any]  # its arguments
 
 
-RECIPES = {
-    ("gru", "laptop"): Recipe(
+class Scale(NamedTuple):
+    env_arguments: dict[str, Any]
+    n_envs: dict[str, int]  # by device
+    learning_rate: float
+    anneals: bool
+    algorithm: dict[str, Any]
+    extractor: dict[str, Any]
+    gru: dict[str, Any]
+    beliefs: dict[str, Any]
+    task_options: dict[str, dict[str, float]]
+    steps: int | None = None  # of a run, unless the user says; otherwise it is timed
+
+
+# With the task's own weights a short run roams, and hardly minds a collision.
+SHORT_RUN_REWARD = {"exploration_reward": 0.0, "success_reward": 12.0, "collision_penalty": 1.5}
+SHORT_RUN_PPO = {
+    "n_steps": 32,
+    "gae_lambda": 0.75,
+    "ent_coef": 0.02,
+    "vf_coef": 0.3,
+    "aux_coef": 2.0,
+}
+SHORT_RUN_BELIEFS = {"n_layers": 1, "odometry": True, "reflexes": True, "optimizer_class": "muon"}
+SHORT_RUN_EXTRACTOR = {"features_dim": 128, "visual_dim": 256, "blocks": 0, "hints": True}
+
+SCALES = {
+    "laptop": Scale(
         env_arguments={
             "resolution": (24, 32),
             "sensors": ("depth", "semantic"),
-            # With the task's own weights a short run roams, and hardly minds a collision.
-            "exploration_reward": 0.0,
-            "success_reward": 12.0,
-            "collision_penalty": 1.5,
+            **SHORT_RUN_REWARD,
         },
-        n_envs=256,
+        n_envs={"cpu": 128, "cuda": 128},
         learning_rate=1.5e-3,
+        anneals=True,
+        algorithm=SHORT_RUN_PPO | {"overlap": True},
+        extractor=SHORT_RUN_EXTRACTOR | {"channels": ()},
+        gru={"hidden_size": 128},
+        beliefs=SHORT_RUN_BELIEFS | {"hidden_size": 48, "task_turns": 2},
+        task_options={name: {"share": 0.1} for name in TASKS} | {"cpca32": {"share": 0.03}},
+    ),
+    "gpu": Scale(
+        env_arguments={"resolution": (64, 64), **SHORT_RUN_REWARD},
+        n_envs={"cpu": 64, "cuda": 2048},
+        learning_rate=1e-3,
+        anneals=True,
+        algorithm=SHORT_RUN_PPO | {"n_minibatches": 16},
+        extractor=SHORT_RUN_EXTRACTOR
+        | {"features_dim": 256, "channels": (16, 32, 64), "blocks": 1},
+        gru={"hidden_size": 256},
+        beliefs=SHORT_RUN_BELIEFS | {"hidden_size": 128},
+        task_options={},
+    ),
+    "paper": Scale(
+        env_arguments={"resolution": (256, 256)},
+        n_envs={"cpu": 4, "cuda": 32},
+        learning_rate=2.5e-4,
+        anneals=False,
         algorithm={
-            "n_steps": 16,
-            "gae_lambda": 0.75,
-            "ent_coef": 0.02,
-            "vf_coef": 0.3,
-            "overlap": True,
+            "n_steps": 128,
+            "n_minibatches": 1,
+            "n_epochs": 4,
+            "gamma": 0.99,
+            "clip_range": 0.2,
+            "aux_coef": 2.0,
+            "normalize_advantage": False,
+            "vf_coef": 0.25,
+            "max_frames": 1024,
         },
-        policy={"hidden_size": 128, "features_extractor_kwargs": {"channels": ()}},
+        extractor=THESIS_EXTRACTOR,
+        gru={"hidden_size": 196, "odometry": False, "reflexes": False, "optimizer_class": "adam"},
+        beliefs={"hidden_size": 196, "n_layers": 2},
+        task_options={},
+        steps=125_000_000,
     ),
 }
 
 
-def find_recipe(method: str, scale: str, env_arguments: dict[str, Any]) -> Recipe:
+def find_recipe(
+    method: str, scale: str, env_arguments: dict[str, Any], use_proximity: bool = False
+) -> Recipe:
     """The recipe, with the user's arguments for the env in place of its own."""
-    methods = dict.fromkeys(name for name, _ in RECIPES)
-    if method not in methods:
-        raise ValueError(f"method {method!r} is not accepted; give {', '.join(methods)}")
-    if (method, scale) not in RECIPES:
-        scales = ", ".join(size for name, size in RECIPES if name == method)
-        raise ValueError(f"scale {scale!r} is not accepted for {method}; give {scales}")
-    recipe = RECIPES[method, scale]
-    arguments = recipe.env_arguments | env_arguments
-    if set(arguments["sensors"]) != set(recipe.env_arguments["sensors"]):
+    for name, value, known in (("method", method, METHODS), ("scale", scale, SCALES)):
+        if value not in known:
+            raise ValueError(f"{name} {value!r} is not accepted; give {', '.join(known)}")
+    size, tasks = SCALES[scale], METHODS[method]
+    sensors = {sensor for task in tasks for sensor in TASKS[task].sensors}
+    is_privileged = use_proximity or bool(sensors & set(PRIVILEGED_SENSORS))
+    arguments: dict[str, Any] = size.env_arguments | {"proximity_sensors": is_privileged}
+    arguments |= env_arguments
+    extractor, algorithm = size.extractor | {"use_proximity": use_proximity}, dict(size.algorithm)
+    if not extractor["channels"] and set(arguments["sensors"]) != {"depth", "semantic"}:
         # The scan alone would leave other cameras unread, and convolutions can use every core.
-        recipe = replace(recipe, policy=recipe.policy | {"features_extractor_kwargs": {}})
-        recipe = replace(recipe, algorithm=recipe.algorithm | {"overlap": False})
-    return replace(recipe, env_arguments=arguments)
+        extractor["channels"], algorithm["overlap"] = (32, 32, 64), False
+    policy = size.gru
+    if tasks:
+        auxiliary = {task: size.task_options.get(task, {}) for task in tasks}
+        policy = size.beliefs | {"auxiliary": auxiliary, "tethered": method == "ye"}
+    n_envs = size.n_envs["cuda" if arguments.get("device") == "cuda" else "cpu"]
+    if (method, scale) == ("gru", "laptop"):  # with no horizon to fit, wide batches step faster
+        n_envs, algorithm["n_steps"] = 256, 16
+    return Recipe(
+        arguments,
+        n_envs,
+        size.learning_rate,
+        size.anneals,
+        algorithm,
+        "BeliefPolicy" if tasks else "GruPolicy",
+        policy | {"features_extractor_kwargs": extractor},
+    )

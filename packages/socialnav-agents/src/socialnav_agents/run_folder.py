@@ -1,26 +1,45 @@
 """A training run's files."""
 
+import contextlib
+import io
 import json
+import os
+import pickle
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
 import safetensors.torch
+import torch
 from torch import nn
 
 FORMAT_VERSION = 1
 CONFIG_FILE, POLICY_FILE, CHECKPOINTS = "config.json", "policy.safetensors", "checkpoints"
+RESUME_FILE, LOCK_FILE = "resume.pt", ".lock"
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / LOCK_FILE}):
         raise FileExistsError(
-            f"{folder} is in use, and a run is never overwritten; give another --out"
+            f"{folder} is in use, and a run is never overwritten; give another --out, or --resume"
         )
+
+
+@contextlib.contextmanager
+def hold(folder: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. The lock ends with the process, however that ends."""
+    try:
+        lock = filelock.FileLock(folder / LOCK_FILE, blocking=False).acquire()
+    except filelock.Timeout:
+        raise FileExistsError(f"another process is training in {folder}") from None
+    with lock:
+        yield
 
 
 def write_config(folder: Path, config: dict[str, Any]) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2) + "\n"
-    _write_whole(folder / CONFIG_FILE, text.encode())
+    write_whole(folder / CONFIG_FILE, text.encode())
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -31,17 +50,46 @@ def read_config(folder: Path) -> dict[str, Any]:
         config = json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from error
-    version = config.get("format_version") if isinstance(config, dict) else None
+    return _of_this_version(config, path)
+
+
+def write_checkpoint(folder: Path, checkpoint: dict[str, Any]) -> None:
+    data = io.BytesIO()  # writing a file, `torch.save` would obscure an error such as a full disk
+    torch.save({"format_version": FORMAT_VERSION, **checkpoint}, data)
+    write_whole(folder / RESUME_FILE, data.getvalue())
+
+
+def read_checkpoint(folder: Path) -> dict[str, Any]:
+    path = folder / RESUME_FILE
+    try:
+        checkpoint = torch.load(path, "cpu", weights_only=True)
+    except (
+        RuntimeError,
+        LookupError,
+        ValueError,
+        EOFError,
+        pickle.UnpicklingError,
+        OSError,
+    ) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise ValueError(
+            f"{path} is missing or damaged, so the run cannot resume: {reason}"
+        ) from error
+    return _of_this_version(checkpoint, path)
+
+
+def _of_this_version(content: Any, path: Path) -> dict[str, Any]:
+    version = content.get("format_version") if isinstance(content, dict) else None
     if version != FORMAT_VERSION:
         raise ValueError(
             f"{path} has format_version {version}; this release reads {FORMAT_VERSION}"
         )
-    return config
+    return content
 
 
 def save_weights(policy: nn.Module, path: Path) -> None:
     weights = {name: value.contiguous() for name, value in policy.state_dict().items()}
-    _write_whole(path, safetensors.torch.save(weights))
+    write_whole(path, safetensors.torch.save(weights))
 
 
 def load_weights(policy: nn.Module, path: Path) -> None:
@@ -51,9 +99,15 @@ def load_weights(policy: nn.Module, path: Path) -> None:
         raise ValueError(f"{path} does not hold the policy in {CONFIG_FILE}: {error}") from error
 
 
-def _write_whole(path: Path, data: bytes) -> None:
-    """An interrupted write leaves the earlier file as it was."""
+def write_whole(path: Path, data: bytes) -> None:
+    """An interrupted write, or a crash of the machine, leaves the earlier file as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".draft")
-    draft.write_bytes(data)
-    draft.replace(path)
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

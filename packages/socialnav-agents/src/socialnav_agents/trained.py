@@ -1,5 +1,6 @@
 """A run folder as an agent that `socialnav evaluate` can score."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,18 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from numpy.typing import NDArray
+from stable_baselines3.common.utils import get_device
 
 from socialnav_agents import run_folder
-from socialnav_agents.policies.gru import GruPolicy, sample
-from socialnav_env import ENVIRONMENTS, GoalSpace, Settings
+from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.policies.heads import sample
+from socialnav_env import ENVIRONMENTS, PRIVILEGED_SENSORS, GoalSpace, Settings
 from socialnav_env.evaluation import Agent, Turn
 
 # What the policy's inputs and actions mean. The robot's size is a default that may be changed.
 FIXED = ("resolution", "sensors", "hfov", "min_depth", "max_depth", "forward_step", "turn_angle")
-INHERITED = (*FIXED, "robot_radius", "robot_height")
+FIXED_IF_READ = ("proximity_sensors", "risk_radius", "compass_radius", "compass_sectors")
+DEFAULTS = ("robot_radius", "robot_height")
 
 
 class TrainedAgent(Agent):
@@ -24,9 +28,11 @@ class TrainedAgent(Agent):
         config = run_folder.read_config(self._folder)
         try:
             self.env_id, self._policy_arguments = config["env"], config["policy"]
-            self._trained = Settings.from_arguments(
-                {k: config["env_arguments"][k] for k in INHERITED}
-            )
+            self._policy_class: Any = DDPPO.policy_aliases[config["policy_class"]]
+            self.privileged = PRIVILEGED_SENSORS if config["use_proximity"] else ()
+            self._fixed = (*FIXED, *(FIXED_IF_READ if self.privileged else ()))
+            saved = config["env_arguments"]
+            self._trained = Settings(**{k: saved[k] for k in (*FIXED, *FIXED_IF_READ, *DEFAULTS)})
             names, categories = config["goals"]["names"], config["goals"]["categories"]
             self._goal_ids = {name: names.index(name) for name in config["goals_seen"]}
             self._goals = GoalSpace(tuple(names), tuple(categories)) if names else None
@@ -35,9 +41,10 @@ class TrainedAgent(Agent):
         self.name = str(folder)
 
     def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
-        arguments = {name: getattr(self._trained, name) for name in INHERITED} | requested
-        wanted = Settings(**{name: arguments[name] for name in FIXED})
-        for name in FIXED:
+        inherited = {name: getattr(self._trained, name) for name in (*self._fixed, *DEFAULTS)}
+        arguments = inherited | requested
+        wanted = Settings(**{name: arguments[name] for name in self._fixed})
+        for name in self._fixed:
             if getattr(wanted, name) != getattr(self._trained, name):
                 raise ValueError(
                     f"{name}={requested[name]!r} is not accepted: {self.name} was trained with "
@@ -53,24 +60,27 @@ class TrainedAgent(Agent):
             raise ValueError(f"{self.name} finds {goal}s; evaluate it on {' or '.join(ids)}")
         if self._goals:
             self._asked_names, sensors["objectgoal"] = sensors["objectgoal"].names, self._goals
-        self._policy = GruPolicy(spaces.Dict(sensors), batch.action_space, **self._policy_arguments)
+        # Auxiliary tasks take their sizes from sensors that evaluation withholds.
+        for name, size in zip(PRIVILEGED_SENSORS, (1, self._trained.compass_sectors), strict=True):
+            sensors[name] = spaces.Box(0, 1, (size,))
+        spaces_ = spaces.Dict(sensors), batch.action_space
+        self._policy = self._policy_class(*spaces_, **self._policy_arguments).to(get_device())
         run_folder.load_weights(self._policy, self._folder / run_folder.POLICY_FILE)
         self._policy.set_training_mode(False)
         self._states = self._policy.initial_state(batch.num_envs)
 
     def act(self, turn: Turn) -> NDArray[np.int64]:
-        seen = {name: torch.as_tensor(values) for name, values in turn.observations.items()}
+        tensor = functools.partial(torch.as_tensor, device=self._policy.device)
+        seen = {name: tensor(values) for name, values in turn.observations.items()}
         if self._goals:
-            seen["objectgoal"] = torch.tensor(
-                [*map(self._own_goal_id, turn.observations["objectgoal"])]
-            )
-        envs, is_first = torch.as_tensor(turn.envs), torch.as_tensor(turn.is_first)
+            seen["objectgoal"] = tensor([*map(self._own_goal_id, turn.observations["objectgoal"])])
+        envs, is_first = tensor(turn.envs), tensor(turn.is_first)
         log_probs, _, self._states[envs] = self._policy.step(
             self._policy.remember(seen), self._states[envs], is_first
         )
         if self._deterministic:
-            return log_probs.argmax(dim=1).numpy()
-        return sample(log_probs, torch.as_tensor(turn.chance)).numpy()
+            return log_probs[:, 0].argmax(dim=1).cpu().numpy()
+        return sample(log_probs[:, 0], tensor(turn.chance)).cpu().numpy()
 
     def _own_goal_id(self, asked: int) -> int:
         name = self._asked_names[asked]

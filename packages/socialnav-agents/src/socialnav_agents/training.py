@@ -1,131 +1,162 @@
-"""One training run, from a recipe to a run folder."""
+"""One training run, from its `config.json` to a full run folder."""
 
+import contextlib
+import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import configure
+from stable_baselines3.common.logger import Logger
 
-from socialnav_agents import run_folder
+from socialnav_agents import run_folder, run_logs
+from socialnav_agents.ddppo import checkpoint
 from socialnav_agents.ddppo.algorithm import DDPPO
-from socialnav_agents.methods import Recipe
-from socialnav_agents.policies.gru import GruPolicy
 from socialnav_agents.vec_env import make_vec_env
 
-CHECKPOINTS_PER_RUN = 10
-UPDATES_PER_LOG = 10
+POLICIES_PER_RUN = 10  # weights that are kept along the way
+SECONDS_BETWEEN_CHECKPOINTS = 300
+SECONDS_BETWEEN_LOGS = 3
 RECENT_EPISODES = 1000  # that logged means cover
 ENDLESS = 2**62
 
 
+def build_model(config: dict[str, Any], rank: int = 0, workers: int = 1) -> DDPPO:
+    arguments = config["env_arguments"] | {"shard": rank, "num_shards": workers}
+    envs = make_vec_env(config["env"], config["n_envs"], **arguments)
+    rate, anneals = config["learning_rate"], config["anneals"]
+    return DDPPO(
+        config["policy_class"],
+        envs,
+        lambda remaining: rate * min(1, 2 * remaining) if anneals else rate,
+        policy_kwargs=config["policy"],
+        stats_window_size=RECENT_EPISODES,
+        seed=config["seed"],
+        device=envs.get_attr("device", 0)[0],
+        **config["algorithm"],
+    )
+
+
+class _PausedError(Exception):
+    pass
+
+
 class Training(BaseCallback):
-    """Keeps the run's clock, which counts steps or minutes, and saves as it goes."""
+    """Runs on every worker. The first one logs and saves.
+
+    Setting `stop_signal` on any worker makes all of them save and stop before their next rollout.
+    """
 
     model: DDPPO
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        env_id: str,
-        folder: Path,
-        seed: int,
-        steps: int | None,
-        minutes: float | None,
-        labels: dict[str, Any],
-    ) -> None:
+    def __init__(self, config: dict[str, Any], folder: Path, model: DDPPO, resumes: bool) -> None:
         super().__init__()
-        run_folder.require_unused(folder)
-        self._folder, self._steps, self._minutes = folder, steps, minutes
-        self._start, self._checkpoints = time.monotonic(), 0
-        # Freeing one large block makes glibc keep, not return, the memory of each minibatch.
-        torch.empty(30 * 2**20, dtype=torch.uint8)
-
-        envs = make_vec_env(env_id, recipe.n_envs, **recipe.env_arguments)
-        envs.seed(seed)
-        envs.reset()  # bad scenes fail, and kernels compile, before the folder and the clock exist
-        settings = envs.get_attr("settings", 0)[0]
-        # With overlap, collecting and updating already have a thread each.
-        self._threads = 1 if recipe.algorithm["overlap"] else settings.num_threads
-        self.model = DDPPO(
-            GruPolicy,
-            envs,
-            lambda _: recipe.learning_rate * min(1, max(2 * (1 - self.progress), 0)),
-            policy_kwargs=recipe.policy,
-            stats_window_size=RECENT_EPISODES,
-            seed=seed,
-            **recipe.algorithm,
-        )
-        goals = getattr(envs.observation_space, "spaces", {}).get("objectgoal")
+        self.model, self.stop_signal, self._folder, self._resumes = model, 0, folder, resumes
+        self._steps = config["budget"]["steps"] or ENDLESS
+        self._seconds = 60 * (config["budget"]["minutes"] or math.inf)
+        self._is_first_worker = model.workers.rank == 0
+        self._settings = model.env.get_attr("settings", 0)[0]
+        goals = getattr(model.observation_space, "spaces", {}).get("objectgoal")
         self._goal_names = goals.names if goals else ()
-        self._has_seen = np.zeros(len(self._goal_names), bool)
-        self._config = {
-            **labels,
-            "env": env_id,
-            "seed": seed,
-            "budget": {"steps": steps, "minutes": minutes},
-            **asdict(recipe),
-            "env_arguments": asdict(settings),
+        self._has_seen = torch.zeros(len(self._goal_names), dtype=torch.bool)
+        self._config = config | {
+            "env_arguments": asdict(self._settings) | {"shard": 0, "num_shards": 1},
             "goals": {"names": self._goal_names, "categories": goals.categories if goals else ()},
-            "versions": {name: version(name) for name in ("socialnav-agents", "torch")},
         }
+        if config["steps_done"] or (folder / run_folder.RESUME_FILE).exists():
+            saved = run_folder.read_checkpoint(folder)
+            checkpoint.restore(model, saved)
+            self._has_seen = saved["goals_seen"]
+        # Bad scenes fail, and kernels compile, before the folder and the clock exist.
+        model.set_logger(Logger(None, []))
+        model._setup_learn(0, reset_num_timesteps=False)
 
     @property
     def progress(self) -> float:
-        if self._minutes:
-            return (time.monotonic() - self._start) / (60 * self._minutes)
-        return self.num_timesteps / (self._steps or ENDLESS)
+        model = self.model
+        return max(model.num_timesteps / self._steps, model.seconds_trained / self._seconds)
 
-    def run(self, on_progress: Callable[[float, str], None]) -> None:
-        """Train to the end of the budget. The latest policy is saved even if that is cut short."""
-        self._on_progress = on_progress
-        run_folder.require_unused(self._folder)
-        self._save()
-        self.model.set_logger(configure(str(self._folder), ["csv", "tensorboard"]))
-        usual_threads = torch.get_num_threads()
-        torch.set_num_threads(self._threads or usual_threads)
-        try:
-            self.model.learn(self._steps or ENDLESS, self, UPDATES_PER_LOG)
-            self.model.dump_logs()
-            self._report()
-        finally:
-            torch.set_num_threads(usual_threads)
-            self._save()
-            self.model.logger.close()
-
-    def _on_training_start(self) -> None:
-        self._start = time.monotonic()
+    def run(self, on_progress: Callable[[float, str], None], wandb_project: str | None) -> bool:
+        """Train, and return whether the budget was reached."""
+        model, folder, self._on_progress = self.model, self._folder, on_progress
+        if self.progress >= 1:
+            return True
+        # Freeing one large block makes glibc keep, not return, the memory of each minibatch.
+        torch.empty(30 * 2**20, dtype=torch.uint8)
+        with contextlib.ExitStack() as cleanup:
+            if self._is_first_worker:
+                cleanup.enter_context(run_folder.hold(folder))
+                if not self._resumes:
+                    run_folder.require_unused(folder)
+                self._write_config()
+                model.set_logger(
+                    run_logs.make_logger(folder, model.num_timesteps, self._config, wandb_project)
+                )
+                cleanup.callback(model.logger.close)
+            cleanup.callback(torch.set_num_threads, usual := torch.get_num_threads())
+            # With overlap, collecting and updating already have a thread each.
+            torch.set_num_threads(1 if model.overlap else self._settings.num_threads or usual)
+            self._kept = int(self.progress * POLICIES_PER_RUN)
+            self._saved_at = self._logged_at = time.monotonic()
+            try:
+                remaining = self._steps - model.num_timesteps
+                model.learn(
+                    remaining, self, 0, reset_num_timesteps=False, max_seconds=self._seconds
+                )
+            except _PausedError:
+                return False
+            self._log()
+            self._save(keeps_policy=True)
+        return True
 
     def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
         if self._goal_names:
-            self._has_seen[self.locals["new_obs"]["objectgoal"]] = True
-        return not self._minutes or self.progress < 1
+            self._has_seen |= self.locals["rollout"].observations["goal"].any(dim=(0, 1)).cpu()
 
     def _on_rollout_start(self) -> None:
-        if self.model.num_timesteps and self.model._n_updates % UPDATES_PER_LOG == 0:
-            self._report()
-        if int(self.progress * CHECKPOINTS_PER_RUN) > self._checkpoints:
-            self._checkpoints = int(self.progress * CHECKPOINTS_PER_RUN)
-            self._save()
+        now, kept = time.monotonic(), int(self.progress * POLICIES_PER_RUN)
+        wish = self.stop_signal, now - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS
+        stops, is_due = map(max, zip(*self.model.workers.gather(wish), strict=True))
+        if now - self._logged_at > SECONDS_BETWEEN_LOGS or stops:
+            self._log()
+        if stops or is_due or kept > self._kept:
+            self._save(keeps_policy=kept > self._kept)
+            self._kept = kept
+        if stops:
+            self.stop_signal = stops
+            raise _PausedError
 
-    def _report(self) -> None:
-        note = f"{self.num_timesteps:,} steps"
+    def _log(self) -> None:
+        self._logged_at, note = time.monotonic(), f"{self.model.num_timesteps:,} steps"
+        self.model.dump_logs()
         if episodes := self.model.ep_info_buffer:
             note += f", {np.mean([episode['success'] for episode in episodes]):.0%} success"
         self._on_progress(min(self.progress, 1), note)
 
-    def _save(self) -> None:
-        folder, steps = self._folder, self.model.num_timesteps
+    def _save(self, keeps_policy: bool) -> None:
+        model, folder = self.model, self._folder
+        self._has_seen = torch.stack(model.workers.gather(self._has_seen)).any(dim=0)
+        saved = checkpoint.capture(model) | {"goals_seen": self._has_seen}
+        if self._is_first_worker:
+            # In this order, so that no file is ever ahead of the checkpoint.
+            run_folder.write_checkpoint(folder, saved)
+            self._write_config()
+            run_folder.save_weights(model.policy, folder / run_folder.POLICY_FILE)
+            if keeps_policy:
+                name = f"{model.num_timesteps:012}.safetensors"
+                run_folder.save_weights(model.policy, folder / run_folder.CHECKPOINTS / name)
+        self._saved_at = time.monotonic()
+
+    def _write_config(self) -> None:
         seen = [
             name for name, is_seen in zip(self._goal_names, self._has_seen, strict=True) if is_seen
         ]
-        run_folder.write_config(folder, self._config | {"goals_seen": seen, "steps_done": steps})
-        if steps:
-            checkpoint = folder / run_folder.CHECKPOINTS / f"{steps:012}.safetensors"
-            for path in (checkpoint, folder / run_folder.POLICY_FILE):
-                run_folder.save_weights(self.model.policy, path)
+        done = {"goals_seen": seen, "steps_done": self.model.num_timesteps}
+        run_folder.write_config(self._folder, self._config | done)

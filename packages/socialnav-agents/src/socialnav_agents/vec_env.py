@@ -1,19 +1,20 @@
 """The batched simulator as a Stable-Baselines3 `VecEnv`."""
 
+import io
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from socialnav_env import ENVIRONMENTS, METRICS, REWARD_TERMS
+from socialnav_env import ENVIRONMENTS, METRICS, OUTCOMES, REWARD_TERMS
 
-_REWARD_KEYS = [f"reward_{name}" for name in REWARD_TERMS]
+REWARD_KEYS = [f"reward_{name}" for name in REWARD_TERMS]
 
 
 def make_vec_env(env_id: str, n_envs: int = 1, seed: int | None = None, **arguments: Any) -> VecEnv:
@@ -30,12 +31,12 @@ def make_vec_env(env_id: str, n_envs: int = 1, seed: int | None = None, **argume
 class BatchedVecEnv(VecEnv):
     """Adds what SB3's `Monitor` would: `episode` and `is_success` in an episode's last info."""
 
-    def __init__(self, envs: VectorEnv) -> None:
+    def __init__(self, envs: Any) -> None:
         self.envs = envs
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata = envs.metadata
-        self._totals = np.zeros((envs.num_envs, 1 + len(_REWARD_KEYS)))  # steps, then each term
-        self._start_time = time.monotonic()
+        self.totals = np.zeros((envs.num_envs, 1 + len(REWARD_KEYS)))  # steps, then each term
+        self.start_time = time.monotonic()
 
     def reset(self) -> dict[str, NDArray]:
         options = {}
@@ -43,41 +44,47 @@ class BatchedVecEnv(VecEnv):
             if any(each.keys() != {"episode"} for each in self._options):
                 raise ValueError("set_options takes {'episode': index}, for every env or for none")
             options = {"episode": [each["episode"] for each in self._options]}
-        observations, info = self.envs.reset(seed=self._seeds[0], options=options)
+        observations, info = _on_host(self.envs.reset(seed=self._seeds[0], options=options))
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos, self._totals[:] = _split(info, slice(None)), 0
+        self.reset_infos, self.totals[:] = _split(info, slice(None)), 0
         return observations
 
     def step_async(self, actions: NDArray) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, terminated, truncated, info = self.envs.step(self._actions)
+        observations, rewards, terminated, truncated, info = _on_host(self.envs.step(self._actions))
         dones, final = terminated | truncated, info.pop("final_info", None)
         final_observations = info.pop("final_obs", None)
         infos = _split(info, slice(None))
-        self._totals[:, 0] += 1
-        for column, key in enumerate(_REWARD_KEYS, 1):
-            self._totals[:, column] += (
-                np.where(dones, final[key], info[key]) if final else info[key]
-            )
+        self.totals[:, 0] += 1
+        for column, key in enumerate(REWARD_KEYS, 1):
+            self.totals[:, column] += np.where(dones, final[key], info[key]) if final else info[key]
 
         ended = np.flatnonzero(dones)
         for env, last in zip(ended, _split(final, ended) if final else (), strict=True):
-            steps, *terms = self._totals[env].tolist()
-            last["episode"] = {
-                "r": sum(terms),
-                "l": int(steps),
-                "t": time.monotonic() - self._start_time,
-                **{name: last[name] for name in METRICS},
-                **dict(zip(_REWARD_KEYS, terms, strict=True)),
-            }
-            last["is_success"] = bool(last["success"])
-            last["terminal_observation"] = final_observations[env]
+            last |= describe_episode(self.totals[env], last, self.start_time)
+            if self.envs.device == "cuda":
+                last["outcome"] = OUTCOMES[last["outcome"]]
+                last["terminal_observation"] = {k: v[env] for k, v in final_observations.items()}
+            else:
+                last["terminal_observation"] = final_observations[env]
             last["TimeLimit.truncated"] = bool(truncated[env])
-            self.reset_infos[env], infos[env], self._totals[env] = infos[env], last, 0
+            self.reset_infos[env], infos[env], self.totals[env] = infos[env], last, 0
         return observations, rewards, dones, infos
+
+    def save_state(self) -> bytes:
+        file = io.BytesIO()
+        np.save(file, self.totals)
+        return file.getvalue() + self.envs.save_state()
+
+    def load_state(self, data: bytes) -> dict[str, NDArray]:
+        """Carry on from `save_state`. Returns the observations."""
+        file = io.BytesIO(data)
+        totals = np.load(file)
+        observations, self.totals = _on_host(self.envs.load_state(file.read())), totals
+        return observations
 
     def close(self) -> None:
         self.envs.close()
@@ -110,6 +117,25 @@ class BatchedVecEnv(VecEnv):
         self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
     ) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+
+def describe_episode(totals: NDArray, metrics: dict[str, Any], start_time: float) -> dict[str, Any]:
+    """What `Monitor` adds to an episode's last info, from its steps and summed reward terms."""
+    steps, *terms = totals.tolist()
+    episode = {"r": sum(terms), "l": int(steps), "t": time.monotonic() - start_time}
+    episode |= {name: metrics[name] for name in METRICS} | dict(
+        zip(REWARD_KEYS, terms, strict=True)
+    )
+    return {"episode": episode, "is_success": bool(metrics["success"])}
+
+
+def _on_host(value: Any) -> Any:
+    """SB3 wants NumPy. `DDPPO` passes this class by when the simulator is on a GPU."""
+    if isinstance(value, dict):
+        return {name: _on_host(part) for name, part in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_on_host, value))
+    return value.copy_to_host() if hasattr(value, "copy_to_host") else value
 
 
 def _split(info: dict[str, NDArray], envs: slice | NDArray) -> list[dict[str, Any]]:

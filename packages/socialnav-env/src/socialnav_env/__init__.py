@@ -7,13 +7,14 @@ from socialnav_env.envs.readout import PRIVILEGED_SENSORS, GoalSpace
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.scenes.categories import CATEGORIES, GOAL_CATEGORIES, PERSON
 from socialnav_env.sim.settings import Settings
-from socialnav_env.sim.state import METRICS, REWARD_TERMS, Action
+from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS, Action
 
 __all__ = [
     "CATEGORIES",
     "ENVIRONMENTS",
     "GOAL_CATEGORIES",
     "METRICS",
+    "OUTCOMES",
     "PERSON",
     "PRIVILEGED_SENSORS",
     "REWARD_TERMS",

@@ -1,4 +1,4 @@
-"""The kernels' CUDA launcher, as far as it can be tested without a GPU."""
+"""The CUDA path, as far as it can be tested without a GPU."""
 
 import os
 import re
@@ -10,68 +10,99 @@ import gymnasium as gym
 import numba
 import numpy as np
 import pytest
+from numba import cuda
 
+from socialnav_env.evaluation import evaluate
 from socialnav_env.evaluation.oracle import MEMORY, choose_oracle_actions
 from socialnav_env.render.canvas import new_frames
-from socialnav_env.sim.cameras import draw_frames
+from socialnav_env.runtime.launch import Kernel
+from socialnav_env.sim.cameras import count_goal_pixels, draw_frames
+from socialnav_env.sim.restarts import TICKET, Restarts, deal_episodes, sort_envs
 from socialnav_env.sim.stages import begin_episodes, take_steps
 
 pytest.importorskip("numba_cuda", reason="needs the cuda extra")
 
+KERNELS = {
+    "begin": begin_episodes,
+    "step": take_steps,
+    "draw": draw_frames,
+    "count": count_goal_pixels,
+    "sort": sort_envs,
+    "deal": deal_episodes,
+    "oracle": choose_oracle_actions,
+}
 
-def launches():
-    """Each kernel with its envs and arguments, for a tiny batch."""
-    envs = gym.make_vec("SocialObjectNav-v0", 3, resolution=16, split="val")
-    envs.reset(options={"episode": [0, 1, 2]})
+
+@pytest.fixture(scope="module")
+def arguments():
+    """Each kernel's, for their types."""
+    envs = gym.make_vec("SocialObjectNav-v0", 1, resolution=16, split="val")
+    envs.reset(options={"episode": 0})
     simulator = envs.batch.simulator
     world, state, everyone = simulator.pool.world, simulator.state, simulator.all_envs
-    cameras = simulator.cameras.arguments(simulator.pool, state, everyone)
-    frames = new_frames(3, 16, 16, simulator.settings.sensors)
+    sights = simulator.cameras.arguments(simulator.pool, state, everyone)
+    counts, actions = np.zeros((1, 1), np.int32), np.zeros(1, np.int64)
+    restarts = Restarts(everyone, everyone, np.zeros(1, TICKET), actions, actions)
     return {
-        "begin": (begin_episodes, everyone, (world, state)),
-        "step": (take_steps, everyone, (world, state, np.array([1, 2, 1]))),
-        "draw": (draw_frames, everyone, (*cameras, frames)),
-        "oracle": (choose_oracle_actions, everyone, (world, state, np.zeros(3, MEMORY))),
+        "begin": (world, state),
+        "step": (world, state, actions),
+        "draw": (*sights, counts, new_frames(1, 16, 16, simulator.settings.sensors)),
+        "count": (*sights[:2], counts, state.robots),
+        "sort": (state.robots, actions, restarts),
+        "deal": (0, restarts, state, state),
+        "oracle": (world, state, np.zeros(1, MEMORY)),
     }
 
 
-@pytest.mark.parametrize("name", ["begin", "step", "draw", "oracle"])
-def test_kernels_compile_to_ptx(name, monkeypatch):
-    from numba import cuda
+def test_no_kernel_is_left_out():
+    modules = [module for name, module in sys.modules.items() if name.startswith("socialnav_env")]
+    found = {
+        each for module in modules for each in vars(module).values() if isinstance(each, Kernel)
+    }
+    assert found == set(KERNELS.values())
 
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_kernels_compile_to_ptx(name, arguments, monkeypatch):
     device = SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
-    kernel, envs, arguments = launches()[name]
-    signature = tuple(map(numba.typeof, (envs, 1, arguments)))
-    ptx, _ = cuda.compile_ptx(kernel.cuda_kernel.py_func, signature, cc=(9, 0))
+    signature = tuple(map(numba.typeof, (np.zeros(1, np.int32), 1, arguments[name])))
+    ptx, _ = cuda.compile_ptx(KERNELS[name].on_cuda.kernel.py_func, signature, cc=(9, 0))
 
     assert ".entry" in ptx
     assert "st.global" in ptx
     assert not re.search(r"\b(add|sub|mul|fma|div|sqrt)\S*\.f64", ptx)  # slow on most GPUs
 
 
-def test_the_cuda_grid_computes_what_the_threads_do():
+def test_the_tests_for_a_card_pass_in_numbas_simulator(request):
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "card"]
     simulated = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
     result = subprocess.run(
-        [sys.executable, __file__], env=simulated, capture_output=True, text=True
+        command, env=simulated, cwd=request.config.rootpath, capture_output=True, text=True
     )
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "needs a GPU" not in result.stdout
 
 
-def compare_launchers():
-    on_cpu, on_cuda = launches(), launches()
-    for name, (kernel, envs, arguments) in on_cpu.items():
-        kernel.on_cpu(envs, 1, *arguments)
-        kernel.on_cuda(envs, 1, *on_cuda[name][2])
-    ours, theirs = (each["step"][2][1] for each in (on_cuda, on_cpu))
-    assert ours.robots["steps"].tolist() == [1, 1, 1]
-    for name in ("position", "reward", "distance_to_goal", "risk"):
-        np.testing.assert_allclose(ours.robots[name], theirs.robots[name], atol=1e-5)
-    np.testing.assert_allclose(ours.people["position"], theirs.people["position"], atol=1e-5)
-    np.testing.assert_equal(*(each["oracle"][2][-1]["action"] for each in (on_cuda, on_cpu)))
-    pictures = [each["draw"][2][-1].rgb.view(np.uint8) for each in (on_cuda, on_cpu)]
-    assert np.mean(pictures[0] == pictures[1]) > 0.99
+@pytest.mark.skipif(cuda.is_available(), reason="this machine has a GPU")
+def test_asking_for_cuda_without_a_card_says_what_to_install():
+    with pytest.raises(OSError, match="needs an NVIDIA GPU and its driver"):
+        gym.make_vec("SocialObjectNav-v0", device="cuda")
 
 
-if __name__ == "__main__":
-    compare_launchers()
+def test_asking_for_cuda_without_the_extra_says_what_to_install(monkeypatch):
+    for name in ("envs.cuda_vector", "runtime.cuda"):
+        monkeypatch.delitem(sys.modules, f"socialnav_env.{name}", raising=False)
+    monkeypatch.delattr("socialnav_env.runtime.cuda", raising=False)
+    monkeypatch.setitem(sys.modules, "numba_cuda", None)
+    with pytest.raises(ModuleNotFoundError, match=r"pip install 'socialnav-env\[cuda\]'"):
+        gym.make_vec("SocialObjectNav-v0", device="cuda")
+
+
+def test_cuda_is_refused_where_it_is_not_offered():
+    with pytest.raises(ValueError, match="is for vector envs"):
+        gym.make("SocialObjectNav-v0", device="cuda")
+    with pytest.raises(ValueError, match="is for vector envs"):
+        evaluate("random", device="cuda")
+    with pytest.raises(ValueError, match="render_mode needs device='cpu'"):
+        gym.make_vec("SocialObjectNav-v0", device="cuda", render_mode="rgb_array")

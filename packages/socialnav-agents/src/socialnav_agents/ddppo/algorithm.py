@@ -1,42 +1,56 @@
 """`DDPPO`: collect a rollout, update on it, and repeat."""
 
+import math
 import time
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, PyTorchObs, Schedule
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from stable_baselines3.common.vec_env import VecEnv
-from torch import Tensor
 
-from socialnav_agents.ddppo.rollout import Rollout, map_tensors
+from socialnav_agents.ddppo.device_feed import DeviceFeed, is_on_device
+from socialnav_agents.ddppo.feed import Feed
+from socialnav_agents.ddppo.rollout import Rollout
 from socialnav_agents.ddppo.update import BackgroundUpdates, Logs, UpdateSettings, update
-from socialnav_agents.policies.gru import GruPolicy, sample
+from socialnav_agents.ddppo.workers import Workers
+from socialnav_agents.policies.base import SequencePolicy, require_counts
+from socialnav_agents.policies.belief import BeliefPolicy
+from socialnav_agents.policies.gru import GruPolicy
+from socialnav_agents.policies.heads import sample
 
 _MONITOR_NAMES = {"r": "ep_rew_mean", "l": "ep_len_mean"}
 
 
 class DDPPO(BaseAlgorithm):
-    """Recurrent PPO whose minibatches hold whole sequences, so nothing is padded.
+    """Recurrent PPO on whole sequences, in one process or in all of a `torch.distributed` group.
 
-    Arguments are as in SB3's `PPO`, except that `n_minibatches` replaces `batch_size`: each
-    minibatch takes all `n_steps` of its share of the envs. With `overlap`, each update runs while
-    the next rollout is collected, by a policy that is then one update behind. That keeps a few
-    cores busy with a network too small to share between them.
+    Arguments are as in SB3's `PPO`, and steps are counted over all workers. Besides:
+
+    Args:
+        n_minibatches: Replaces `batch_size`. Each takes all `n_steps` of its share of the envs.
+        max_frames: Accumulate a minibatch's gradient in passes of this size, to save memory.
+        aux_coef: The weight of the auxiliary losses' sum.
+        tether_switch: The share of the run after which a tethered policy's second head takes over.
+        overlap: Update while the next rollout is collected, by a policy that is then one update
+            behind. That keeps a few cores busy with a network too small to share between them.
+        preemption: Once this share of the workers has a rollout, the others cut theirs short.
     """
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"GruPolicy": GruPolicy}
-    policy: GruPolicy
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "GruPolicy": GruPolicy,
+        "BeliefPolicy": BeliefPolicy,
+    }
+    policy: SequencePolicy
     env: VecEnv
 
     def __init__(
         self,
-        policy: str | type[GruPolicy],
+        policy: str | type[SequencePolicy],
         env: GymEnv | str | None,
         learning_rate: float | Schedule = 1e-3,
         n_steps: int = 32,
@@ -45,10 +59,15 @@ class DDPPO(BaseAlgorithm):
         gamma: float = 0.99,
         gae_lambda: float = 0.95,
         clip_range: float = 0.2,
+        normalize_advantage: bool = True,
         ent_coef: float = 0.01,
         vf_coef: float = 0.5,
+        aux_coef: float = 1.0,
         max_grad_norm: float = 0.5,
+        max_frames: int | None = None,
+        tether_switch: float = 0.8,
         overlap: bool = False,
+        preemption: float = 0.6,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
@@ -57,10 +76,11 @@ class DDPPO(BaseAlgorithm):
         device: torch.device | str = "auto",
         _init_setup_model: bool = True,
     ) -> None:
-        counts = {"n_steps": n_steps, "n_minibatches": n_minibatches, "n_epochs": n_epochs}
-        for name, count in counts.items():
-            if not isinstance(count, int) or count < 1:
-                raise ValueError(f"{name}={count!r} is not accepted; give a whole number from 1")
+        require_counts(n_steps=n_steps, n_minibatches=n_minibatches, n_epochs=n_epochs)
+        require_counts(max_frames=1 if max_frames is None else max_frames)
+        for name, share in (("tether_switch", tether_switch), ("preemption", preemption)):
+            if not 0 < share <= 1:
+                raise ValueError(f"{name}={share!r} is not accepted; give a share above 0, up to 1")
         super().__init__(
             policy,
             env,
@@ -76,21 +96,46 @@ class DDPPO(BaseAlgorithm):
         )
         self.n_steps, self.n_minibatches, self.n_epochs = n_steps, n_minibatches, n_epochs
         self.gamma, self.gae_lambda, self.clip_range = gamma, gae_lambda, clip_range
-        self.ent_coef, self.vf_coef, self.max_grad_norm = ent_coef, vf_coef, max_grad_norm
-        self.overlap = overlap
+        self.ent_coef, self.vf_coef, self.aux_coef = ent_coef, vf_coef, aux_coef
+        self.normalize_advantage, self.max_grad_norm = normalize_advantage, max_grad_norm
+        self.max_frames, self.tether_switch = max_frames, tether_switch
+        self.overlap, self.preemption = overlap, preemption
+        self.seconds_trained, self._clock_start = 0.0, time.monotonic()
+        self._rng = np.random.default_rng(seed)  # of actions, and of each update's seed
         if _init_setup_model:
             self._setup_model()
 
     def _setup_model(self) -> None:
-        if not issubclass(self.policy_class, GruPolicy):
+        if not issubclass(self.policy_class, SequencePolicy):
             raise TypeError(
-                f"DDPPO needs GruPolicy or a subclass, not {self.policy_class.__name__}"
+                "DDPPO needs GruPolicy, BeliefPolicy or another SequencePolicy, not "
+                f"{self.policy_class.__name__}"
             )
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         arguments: Any = self.observation_space, self.action_space, self.lr_schedule
         self.policy = self.policy_class(*arguments, **self.policy_kwargs).to(self.device)
+        self.policy.check_rollout_length(self.n_steps)
+        self._workers: Workers | None = None
+        self._background: BackgroundUpdates | None = None
         self._state = self.policy.initial_state(self.n_envs)
+        self._carried: dict[str, Any] = {}  # what the policy's labels need of earlier rollouts
+
+    @property
+    def workers(self) -> Workers:
+        """Met on first use, so that one worker alone can load or evaluate a model."""
+        if self._workers is None:
+            self._workers = workers = Workers()
+            workers.copy_first(self.policy)
+            if workers.count > 1:
+                self.reseed(workers.rank)
+        return self._workers
+
+    def reseed(self, *key: int) -> None:
+        """Move to other streams of episodes and of actions."""
+        self._rng = np.random.default_rng(None if self.seed is None else [self.seed, *key])
+        self.env.seed(int(self._rng.integers(2**31)))
+        self._last_obs = None
 
     def learn(
         self,
@@ -100,91 +145,114 @@ class DDPPO(BaseAlgorithm):
         tb_log_name: str = "DDPPO",
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
+        max_seconds: float = math.inf,
     ) -> Self:
+        """As in SB3. The run and its schedules also end at `max_seconds` of training in all."""
+        workers = self.workers
         total_timesteps, callback = self._setup_learn(
             total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
         )
+        self.seconds_trained *= not reset_num_timesteps
+        self._clock_start = time.monotonic() - self.seconds_trained
         if len(self._state) != self.n_envs:
-            self._state = self.policy.initial_state(self.n_envs)
-        background = BackgroundUpdates(self.policy) if self.overlap else None
+            self._state, self._carried = self.policy.initial_state(self.n_envs), {}
+        if self.overlap and self._background is None:
+            self._background = BackgroundUpdates(self.policy)
         callback.on_training_start(locals(), globals())
-        iteration = 0
-        while self.num_timesteps < total_timesteps:
-            self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
-            if (rollout := self.collect(callback)) is None:
-                break
+        try:
+            while (
+                done := max(
+                    self.num_timesteps / total_timesteps, self.seconds_trained / max_seconds
+                )
+            ) < 1:
+                self._current_progress_remaining = 1 - done
+                if self.policy.tethered and done >= self.tether_switch:
+                    self.policy.heads.acting = 1
+                if (rollout := self.collect(callback)) is None:
+                    break
+                settings = self._update_settings()
+                if self._background:
+                    self._record(self._background.finish())
+                    self._background.start(rollout, settings, workers)
+                else:
+                    self._record(update(self.policy, rollout, settings, workers))
+                self._n_updates += self.n_epochs
+                if log_interval and self._n_updates // self.n_epochs % log_interval == 0:
+                    self.dump_logs()
+        finally:
+            background, self._background = self._background, None
             if background:
-                logs = background.finish()
-                background.start(rollout, self._update_settings())
-            else:
-                logs = update(self.policy, rollout, self._update_settings())
-            self._n_updates, iteration = self._n_updates + self.n_epochs, iteration + 1
-            self._record(logs)
-            if log_interval and iteration % log_interval == 0:
-                self.dump_logs()
-        if background:
-            self._record(background.finish())
+                self._record(background.finish())
         callback.on_training_end()
         return self
 
     def collect(self, callback: BaseCallback) -> Rollout | None:
-        """The next `n_steps` of every env, or None if a callback has asked to stop."""
-        self.policy.set_training_mode(False)
+        """The next `n_steps` of every env, or None if any worker's callback has asked to stop."""
+        policy, workers = self.policy, self.workers
+        policy.set_training_mode(False)
         callback.on_rollout_start()
-        observations, is_first = self._latest()
-        rollout = Rollout(self.n_steps, observations, self._state)
-        for step in range(self.n_steps):
-            log_probs, values, self._state = self.policy.step(observations, self._state, is_first)
-            chosen = sample(log_probs)
+        feed = DeviceFeed(self) if is_on_device(self) else Feed(self)
+        steps_before = self.num_timesteps
+        observations, live = policy.remember(feed.observations), policy.heads.acting
+        rollout = Rollout(self.n_steps, observations, self._state, policy.heads.count - live)
+        chances = self._rng.random((self.n_steps, self.n_envs), np.float32)
+        for step, chance in enumerate(torch.as_tensor(chances, device=self.device)):
+            log_probs, values, self._state = policy.step(observations, self._state, feed.is_first)
+            chosen = sample(log_probs[:, 0], chance)
             rollout.store_observations(step, observations)
-            rollout.is_first[step], rollout.values[step], rollout.actions[step] = (
-                is_first,
-                values,
-                chosen,
-            )
-            rollout.log_probs[step] = log_probs.gather(1, chosen[:, None]).squeeze(1)
+            rollout.is_first[step], rollout.actions[step] = feed.is_first, chosen
+            rollout.log_probs[step] = log_probs.take_along_dim(chosen[:, None, None], 2).squeeze(2)
+            rollout.values[step] = values
+            rollout.rewards[step] = feed.step(step, chosen, self._state)[
+                :, live : policy.heads.count
+            ]
+            observations = policy.remember(feed.observations)
+            self.num_timesteps += self.n_envs * workers.count
+            callback.update_locals(locals() | feed.locals)
+            goes_on = callback.on_step()
+            if not goes_on or workers.is_straggling((step + 1) / self.n_steps, self.preemption):
+                break
+        workers.finish_rollout()
+        rollout.shorten(step + 1)
+        timeouts, endings = feed.drain()
+        if not self._compare_notes(steps_before, rollout.actions.numel(), endings, goes_on):
+            return None
 
-            actions = chosen.cpu().numpy()
-            new_obs, rewards, dones, infos = self.env.step(actions)
-            self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
-            self.num_timesteps += self.n_envs
-            ended = np.flatnonzero(dones).tolist()
-            self._update_info_buffer([infos[env] for env in ended], dones[ended])
-            callback.update_locals(locals())
-            if not callback.on_step():
-                return None
-            rollout.rewards[step] = torch.as_tensor(rewards)
-            if cut_short := [env for env in ended if infos[env].get("TimeLimit.truncated")]:
-                rollout.rewards[step, cut_short] += self.gamma * self._final_values(
-                    cut_short, infos
-                )
-            observations, is_first = self._latest()
-
-        next_values = self.policy.step(observations, self._state, is_first)[1]
-        rollout.estimate_advantages(next_values, is_first, self.gamma, self.gae_lambda)
+        for late in timeouts:
+            continuing = torch.zeros_like(late.envs, dtype=torch.bool)
+            worth = policy.step(policy.remember(late.observations), late.states, continuing)[1]
+            rollout.rewards[late.steps, late.envs] += self.gamma * worth
+        next_values = policy.step(observations, self._state, feed.is_first)[1]
+        rollout.estimate_advantages(next_values, feed.is_first, self.gamma, self.gae_lambda)
+        rollout.labels = policy.label(rollout.observations, rollout.is_first, self._carried)
         callback.on_rollout_end()
         return rollout
 
+    def _compare_notes(self, steps_before: int, steps: int, endings: list, goes_on: bool) -> bool:
+        """Agree on the count of steps and on the clock, and on whether to go on."""
+        notes = steps, time.monotonic() - self._clock_start, endings, goes_on
+        counts, seconds, all_endings, wishes = zip(*self.workers.gather(notes), strict=True)
+        self.num_timesteps, self.seconds_trained = steps_before + sum(counts), max(seconds)
+        for infos in all_endings:
+            self._update_info_buffer(infos, np.ones(len(infos), bool))
+        if self.workers.count > 1:
+            missed = 1 - sum(counts) / (self.n_steps * self.n_envs * self.workers.count)
+            self.logger.record_mean("train/preempted", missed)
+        return all(wishes)
+
     def _update_settings(self) -> UpdateSettings:
-        return UpdateSettings(
-            learning_rate=self.lr_schedule(self._current_progress_remaining),
-            n_minibatches=self.n_minibatches,
-            n_epochs=self.n_epochs,
-            clip_range=self.clip_range,
-            ent_coef=self.ent_coef,
-            vf_coef=self.vf_coef,
-            max_grad_norm=self.max_grad_norm,
-            seed=int(torch.randint(2**62, ())),
-        )
+        rate, seed = self.lr_schedule(self._current_progress_remaining), self._rng.integers(2**62)
+        others = (getattr(self, name) for name in UpdateSettings._fields[3:])
+        return UpdateSettings(rate, int(seed), self._n_updates, *others)
 
     def _record(self, logs: Logs) -> None:
         for name, value in logs.items():
-            self.logger.record(f"train/{name}", value)
+            self.logger.record_mean(name, value)
 
     def dump_logs(self) -> None:
         seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
         self.logger.record("time/total_timesteps", self.num_timesteps)
-        self.logger.record("time/time_elapsed", round(seconds, 1))
+        self.logger.record("time/time_elapsed", round(self.seconds_trained, 1))
         self.logger.record(
             "time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds)
         )
@@ -195,23 +263,8 @@ class DDPPO(BaseAlgorithm):
                 self.logger.record(f"rollout/{_MONITOR_NAMES.get(name, name)}", mean)
         self.logger.dump(self.num_timesteps)
 
-    def _latest(self) -> tuple[PyTorchObs, Tensor]:
-        is_first = torch.as_tensor(self._last_episode_starts, dtype=torch.bool, device=self.device)
-        return self._to_tensors(self._last_obs), is_first
-
-    def _final_values(self, envs: list[int], infos: list[dict[str, Any]]) -> Tensor:
-        """What episodes that ran out of time were still worth."""
-        finals: Any = [infos[env]["terminal_observation"] for env in envs]
-        if isinstance(finals[0], dict):
-            finals = {name: [final[name] for final in finals] for name in finals[0]}
-        continuing = torch.zeros(len(envs), dtype=torch.bool, device=self.device)
-        return self.policy.step(self._to_tensors(finals), self._state[envs], continuing)[1]
-
-    def _to_tensors(self, observations: NDArray | dict[str, NDArray] | None) -> PyTorchObs:
-        tensors = map_tensors(
-            lambda x: torch.as_tensor(np.asarray(x), device=self.device), observations
-        )
-        return self.policy.remember(tensors)
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_workers", "_background", "_carried"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], ["_state"]

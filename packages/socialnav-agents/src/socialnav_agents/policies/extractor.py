@@ -8,12 +8,14 @@ from stable_baselines3.common.preprocessing import is_image_space_channels_first
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from socialnav_agents.policies.convolution import ImageEncoder
-from socialnav_agents.policies.scan import Surroundings, nearness, scan
-from socialnav_env import PERSON, PRIVILEGED_SENSORS, GoalSpace
+from socialnav_agents.policies.images import ImageEncoder
+from socialnav_agents.policies.scan import Surroundings, scan
+from socialnav_env import PRIVILEGED_SENSORS, GoalSpace
 
 PER_METRE = 0.2  # brings positions in a house to about ±1
+GOAL_EMBEDDING = 32
 POINT_GOAL = "pointgoal_with_gps_compass"
+CAMERAS = ("rgb", "depth", "semantic")
 
 Observations = dict[str, Tensor]
 
@@ -25,13 +27,17 @@ def is_navigation(space: spaces.Space) -> bool:
 class NavigationExtractor(BaseFeaturesExtractor):
     """Joins the cameras, the goal and the pose, at any resolution and for any choice of sensors.
 
-    Images pass through convolutions and, given both `depth` and `semantic`, a `scan`.
-    `instance` is ignored. The last feature rises from 0 to 1 as the goal comes within reach, if
-    the sensors can tell; `senses_arrival` says whether they can.
+    `instance` is ignored. If `senses_arrival`, the last feature rises from 0 to 1 as the goal
+    comes within reach.
 
     Args:
-        features_dim: The width of the result.
+        features_dim: The width of a last layer that mixes the parts. With None they are only
+            concatenated, as in the thesis.
+        visual_dim: The width of the cameras' embedding.
         channels: Of the convolutions. With `()` only the scan is used, which is much faster.
+        blocks: Residual blocks for each of `channels`. With 0 the convolutions are plain.
+        hints: Add inputs that the thesis lacks and that a short run needs: the `scan`, masks of
+            people and of the goal, and the sense of arrival.
         use_proximity: Also read the privileged `risk` and `social_compass`.
     """
 
@@ -40,98 +46,101 @@ class NavigationExtractor(BaseFeaturesExtractor):
     def __init__(
         self,
         observation_space: spaces.Dict,
-        features_dim: int = 128,
+        features_dim: int | None = 128,
+        visual_dim: int = 256,
         channels: Sequence[int] = (32, 32, 64),
+        blocks: int = 0,
+        hints: bool = True,
         use_proximity: bool = False,
     ) -> None:
-        super().__init__(observation_space, features_dim)
+        super().__init__(observation_space, features_dim or 1)
         sensors = getattr(observation_space, "spaces", {})
         goal = sensors.get("objectgoal")
         if not is_navigation(observation_space) or not isinstance(goal, GoalSpace | None):
             raise ValueError(f"expected a SocialNav env's observation space: {observation_space}")
         if use_proximity and "risk" not in sensors:
             raise ValueError("use_proximity needs an env made with proximity_sensors=True")
-        cameras = {"rgb", "depth", "semantic"} & set(sensors)
-        if not channels and cameras not in (set(), {"depth", "semantic"}):
-            raise ValueError(
-                f"channels=() reads depth and semantic together, not {sorted(cameras)}"
-            )
+        cameras = [name for name in CAMERAS if name in sensors]
+        scans = hints and {"depth", "semantic"} <= set(cameras)
+        if cameras and not channels and ("rgb" in cameras or not scans):
+            raise ValueError(f"channels=() needs hints, and depth and semantic alone: {cameras}")
         self._privileged = PRIVILEGED_SENSORS if use_proximity else ()
         self._is_rgb_first = "rgb" in sensors and is_image_space_channels_first(sensors["rgb"])
+        self._convolved = cameras if channels else []
+        self.senses_arrival = scans or (hints and POINT_GOAL in sensors)
         categories = torch.tensor(goal.categories if goal else (-1,), dtype=torch.float32)
         self.register_buffer("goal_categories", categories, persistent=False)
 
-        blank = {name: torch.zeros(1, *_encoded_shape(space)) for name, space in sensors.items()}
-        self.surroundings = (
-            Surroundings(len(categories)) if {"depth", "semantic"} <= cameras else None
-        )
-        self.senses_arrival = POINT_GOAL in sensors or self.surroundings is not None
-        self._convolves = bool(channels and cameras)
-        digest, self.images = self.digest(blank), None
-        if self._convolves:
-            _, rows, columns, planes = digest["planes"].shape
-            self.images = ImageEncoder(planes, max(rows, columns), channels, "ids" in digest)
-        width, hidden = self._join(digest).shape[1], 2 * features_dim
-        layers = nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, features_dim - 1), nn.ReLU()
-        self.head = nn.Sequential(*layers)
+        self.goal_embedding = nn.Linear(len(categories), GOAL_EMBEDDING, bias=False)
+        self.surroundings = Surroundings(len(categories)) if scans else None
+        blank = self.digest({name: torch.zeros(1, *_shape(each)) for name, each in sensors.items()})
+        self.images = self.visual = self.mixer = None
+        if self._convolved:
+            _, height, width, _ = blank[cameras[0]].shape
+            self.images = ImageEncoder(cameras, (height, width), channels, blocks, hints).eval()
+        if cameras:
+            self.visual = nn.Linear(self._see(blank).shape[1], visual_dim)
+        if features_dim:
+            joined = self.encode(blank)[0].shape[1]
+            self.mixer = nn.Linear(joined, features_dim - self.senses_arrival)
+        self._features_dim, self.visual_dim = (part.shape[1] for part in self.encode(blank))
         for module in self.modules():
             if isinstance(module, nn.Conv2d | nn.Linear) and module.bias is not None:
                 nn.init.orthogonal_(module.weight, nn.init.calculate_gain("relu"))
                 nn.init.zeros_(module.bias)
 
     def forward(self, observations: Observations) -> Tensor:
-        return self.encode(self.digest(observations))
+        if "rgb" in observations:  # SB3 has divided it
+            observations = observations | {"rgb": observations["rgb"] * 255}
+        return self.encode(self.digest(observations))[0]
 
     def digest(self, observations: Observations) -> Observations:
-        """The part of the work that has no weights, and so need not be repeated in training."""
+        """The part of the work that has no weights, and so need not be repeated in training.
+
+        It takes cameras as the env gives them, and leaves them as compact. The goal is one-hot.
+        """
         gps, compass = observations["gps"], observations["compass"]
-        arrival = torch.zeros_like(compass)
-        goal = observations.get("objectgoal", arrival + 1).flatten(1)  # SB3 has made it one-hot
-        category, digest = goal @ self.goal_categories, {"goal": goal}
-        facts = [gps * PER_METRE, compass.sin(), compass.cos(), goal]
+        goal = observations.get("objectgoal", torch.ones_like(compass)).flatten(1)
+        digest = {"goal": goal} | {name: observations[name] for name in self._convolved}
+        if "depth" in digest:
+            digest["depth"] = digest["depth"].half()  # to 2 mm
+        if "rgb" in digest and self._is_rgb_first:
+            digest["rgb"] = digest["rgb"].permute(0, 2, 3, 1)
+        facts = [gps * PER_METRE, compass.sin(), compass.cos()]
         facts += [observations[name] for name in self._privileged]
         if "sge" in observations:
             facts.append(2 * observations["sge"].sqrt())
-        if "semantic" in observations:
-            ids = observations["semantic"][..., 0].long()
-        if self._convolves:
-            digest["planes"] = torch.stack(self._planes(observations, category), dim=3)
-            digest |= {"ids": ids} if "semantic" in observations else {}
         if self.surroundings:
-            depth = observations["depth"][..., 0]
-            values, digest["sectors"], nearest = scan(depth, ids, category.long())
-            facts.append(values)
+            depth, ids = observations["depth"][..., 0], observations["semantic"][..., 0].long()
+            digest["scan"], digest["sectors"], nearest = scan(depth, ids, self._category(goal))
             arrival = 7 * (nearest - 0.77)  # from 1.2 m to 0.9 m, at the default depth range
         if POINT_GOAL in observations:
             distance, angle = observations[POINT_GOAL].split(1, dim=1)
             facts += [distance * PER_METRE, (-distance).exp(), angle.sin(), angle.cos()]
             arrival = 5 * (0.35 - distance)
-        return digest | {"facts": torch.cat([*facts, arrival.clamp(0, 1)], dim=1)}
+        if self.senses_arrival:
+            facts.append(arrival.clamp(0, 1))
+        return digest | {"facts": torch.cat(facts, dim=1)}
 
-    def encode(self, digest: Observations) -> Tensor:
-        return torch.cat([self.head(self._join(digest)), digest["facts"][:, -1:]], dim=1)
+    def encode(self, digest: Observations) -> tuple[Tensor, Tensor]:
+        """The features, and the cameras' embedding alone; without cameras, the features again."""
+        visuals = [self.visual(self._see(digest)).relu_()] if self.visual else []
+        features = torch.cat([*visuals, self.goal_embedding(digest["goal"]), digest["facts"]], 1)
+        if self.mixer:
+            features = self.mixer(features).relu_()
+            if self.senses_arrival:
+                features = torch.cat([features, digest["facts"][:, -1:]], dim=1)
+        return features, visuals[0] if visuals else features
 
-    def _join(self, digest: Observations) -> Tensor:
-        parts = [digest["facts"]]
-        if self.images:
-            parts.append(self.images(digest["planes"], digest.get("ids")))
+    def _see(self, digest: Observations) -> Tensor:
+        parts = [self.images(digest, self._category(digest["goal"]))] if self.images else []
         if self.surroundings:
-            parts.append(self.surroundings(digest["sectors"], digest["goal"]))
+            parts += [digest["scan"], self.surroundings(digest["sectors"], digest["goal"])]
         return torch.cat(parts, dim=1)
 
-    def _planes(self, observations: Observations, goal_category: Tensor) -> list[Tensor]:
-        """The images as (batch, height, width) planes."""
-        planes: list[Tensor] = []
-        if "rgb" in observations:
-            planes += (observations["rgb"] - 0.5).unbind(1 if self._is_rgb_first else 3)
-        if "depth" in observations:
-            depth = observations["depth"][..., 0]
-            planes += [depth - 0.5, nearness(depth) - 0.5]
-        if "semantic" in observations:
-            ids = observations["semantic"][..., 0]
-            planes += [(ids == PERSON).float(), (ids == goal_category[:, None, None]).float()]
-        return planes
+    def _category(self, goal: Tensor) -> Tensor:
+        return (goal @ self.goal_categories).long()
 
 
-def _encoded_shape(space: spaces.Space) -> tuple[int, ...]:
+def _shape(space: spaces.Space) -> tuple[int, ...]:
     return (int(space.n),) if isinstance(space, spaces.Discrete) else space.shape or ()

@@ -3,7 +3,8 @@
 `torch.optim.Muon` works in bfloat16, which most CPUs only emulate, and takes matrices alone.
 """
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -15,11 +16,11 @@ STEP_SIZE = 0.4  # the root mean square of an update, in learning rates
 
 
 class MuonAdam(torch.optim.Adam):
-    def __init__(self, parameters: Iterable[nn.Parameter], lr: float) -> None:
+    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, eps: float = 1e-5) -> None:
         groups: dict[bool, list[nn.Parameter]] = {False: [], True: []}
         for weight in parameters:
-            groups[weight.ndim == 2 and min(weight.shape) >= MIN_SIDE].append(weight)
-        super().__init__([{"params": group} for group in groups.values()], lr, eps=1e-5, fused=True)
+            groups[weight.ndim in (2, 3) and min(weight.shape[-2:]) >= MIN_SIDE].append(weight)
+        super().__init__([{"params": group} for group in groups.values()], lr, eps=eps, fused=True)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -31,19 +32,26 @@ class MuonAdam(torch.optim.Adam):
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             self.state[weight].setdefault("step", torch.zeros(()))  # Adam looks for it on loading
             direction = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
-            size = matrices["lr"] * STEP_SIZE * max(weight.shape) ** 0.5
+            size = matrices["lr"] * STEP_SIZE * max(weight.shape[-2:]) ** 0.5
             weight.sub_(orthogonalise(direction), alpha=size)
             weight.grad = None
         super().step()
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by Newton–Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-9)
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """A matrix, or each of a stack, with its singular values brought near 1 by Newton–Schulz."""
+    if matrices.shape[-2] > matrices.shape[-1]:
+        return orthogonalise(matrices.mT).mT
+    stack = matrices.reshape(-1, *matrices.shape[-2:])
+    stack = stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-9)
     for _ in range(4):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix
+        gram = stack @ stack.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        stack = torch.baddbmm(stack, polynomial, stack, beta=3.4445)
+    return stack.view_as(matrices)
+
+
+OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": functools.partial(torch.optim.Adam, eps=1e-5, fused=True),
+    "muon": MuonAdam,
+}

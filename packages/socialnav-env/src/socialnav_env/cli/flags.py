@@ -7,6 +7,7 @@ import tyro
 
 from socialnav_env.sim.settings import Settings
 
+_SET_ELSEWHERE = ("goal", "shard", "num_shards")  # by the env's id, and by `torchrun`
 _SHAPES = {
     "resolution": "SIDE|HEIGHT WIDTH",
     "sensors": "[NAME ...]",
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 else:
     EnvFlags = make_dataclass(
         "EnvFlags",
-        [_flag(setting) for setting in fields(Settings) if setting.name != "goal"],
+        [_flag(setting) for setting in fields(Settings) if setting.name not in _SET_ELSEWHERE],
         namespace={"__doc__": "Arguments of the environment."},
         frozen=True,
     )

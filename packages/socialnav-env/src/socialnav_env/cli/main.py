@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(f"socialnav: there is no command {name!r}.{hint}\n{usage}")
     try:
         tyro.cli(commands[name].load(), args=arguments, prog=f"socialnav {name}")
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         sys.exit(f"socialnav {name}: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

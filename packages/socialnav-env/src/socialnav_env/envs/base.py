@@ -6,25 +6,39 @@ import numpy as np
 from gymnasium import error, spaces
 from numpy.typing import NDArray
 
-from socialnav_env.envs.readout import Batch, observation_space, observe
+from socialnav_env.envs.readout import Batch, observation_space, observe, result_views
 from socialnav_env.scenes.mesh import Image
+from socialnav_env.sim import snapshot
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.simulator import Envs, Simulator
-from socialnav_env.sim.state import RUNNING, TIMEOUT, Action
+from socialnav_env.sim.state import RUNNING, Action
 
 RENDER_MODES = ["rgb_array"]
 ACTION_NAMES = ", ".join(f"{action.value} ({action.name.lower()})" for action in Action)
 
 
+def wrong_action(action: object) -> ValueError:
+    return ValueError(f"action {action!r} is not accepted; give {ACTION_NAMES}")
+
+
 class EnvBatch:
     """A simulator behind checks of what users pass to `reset` and `step`."""
 
-    def __init__(self, num_envs: int, render_mode: str | None, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self, num_envs: int, render_mode: str | None, arguments: dict[str, Any], device: str = "cpu"
+    ) -> None:
+        """`device` is the one that the caller can serve."""
         if render_mode not in (None, *RENDER_MODES):
             raise ValueError(
                 f"render_mode={render_mode!r} is not accepted; give 'rgb_array' or None"
             )
-        self.simulator = Simulator(Settings.from_arguments(arguments), num_envs, bool(render_mode))
+        settings = Settings.from_arguments(arguments)
+        if settings.device != device:
+            raise ValueError(
+                f"device={settings.device!r} is for vector envs and training; a single env and "
+                f"evaluation simulate on {device!r}"
+            )
+        self.simulator = Simulator(settings, num_envs, bool(render_mode))
         self.observation_space = observation_space(self.simulator.settings, self.simulator.dataset)
         self.action_space: spaces.Discrete = spaces.Discrete(len(Action))
         self.num_envs, self.has_begun = int(num_envs), False
@@ -77,7 +91,7 @@ class EnvBatch:
             self._viewer.record(envs)
 
     def check_actions(self, actions: Any, shape: tuple[int, ...]) -> NDArray[np.int64]:
-        self._require_reset("step")
+        self.require_reset("step")
         array = np.asarray(actions)
         if array.shape != shape:
             expected = f"{shape[0]} actions, one for each env" if shape else "one action"
@@ -86,7 +100,7 @@ class EnvBatch:
         is_whole = array.dtype.kind in "iu"
         if not is_whole or array.min() < 0 or array.max() >= len(Action):
             wrong = array[(array < 0) | (array >= len(Action))] if is_whole else array
-            raise ValueError(f"action {wrong.tolist()[0]!r} is not accepted; give {ACTION_NAMES}")
+            raise wrong_action(wrong.tolist()[0])
         return array.astype(np.int64)
 
     def observe(self, envs: Envs | None = None) -> Batch:
@@ -97,19 +111,26 @@ class EnvBatch:
     def ended(self) -> NDArray[np.bool_]:
         return self.simulator.state.robots["outcome"] != RUNNING
 
-    def results(self) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_]]:
-        """The latest step's rewards, terminations and truncations."""
-        robots = self.simulator.state.robots
-        truncated = robots["outcome"] == TIMEOUT
-        return robots["reward"].copy(), self.ended ^ truncated, truncated
+    def results(self) -> tuple[NDArray, ...]:
+        return tuple(view.copy() for view in result_views(self.simulator.state))
+
+    def save_state(self) -> bytes:
+        self.require_reset("save_state")
+        return snapshot.save(self.simulator)
+
+    def load_state(self, data: bytes) -> None:
+        snapshot.load(self.simulator, data)
+        self.has_begun = True
+        if self._viewer:
+            self._viewer.record(self.simulator.all_envs)
 
     def render(self, env: int) -> Image:
-        self._require_reset("render")
+        self.require_reset("render")
         if self._viewer is None:
             raise ValueError("render() needs the env to be made with render_mode='rgb_array'")
         return self._viewer.draw(env)
 
-    def _require_reset(self, method: str) -> None:
+    def require_reset(self, method: str) -> None:
         if not self.has_begun:
             raise error.ResetNeeded(f"call reset() before {method}()")
 

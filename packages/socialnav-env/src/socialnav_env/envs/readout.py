@@ -10,7 +10,7 @@ from socialnav_env.render.shade import PERSON_INSTANCE
 from socialnav_env.scenes.categories import PERSON
 from socialnav_env.sim.settings import MAX_PEOPLE, Settings
 from socialnav_env.sim.simulator import Envs, Simulator
-from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS
+from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS, State
 
 Batch = dict[str, NDArray]
 
@@ -54,18 +54,22 @@ def observation_space(settings: Settings, dataset: Dataset) -> spaces.Dict:
     return spaces.Dict(found)
 
 
+def senses(state: State, space: spaces.Dict) -> Batch:
+    """Views of the observations other than images, for every env."""
+    apart = {"objectgoal": state.robots["episode"]["goal"], "social_compass": state.social_compass}
+    names = (name for name in space if name not in CAMERA_SENSORS)
+    return {name: apart[name] if name in apart else state.robots[name] for name in names}
+
+
 def observe(simulator: Simulator, space: spaces.Dict, envs: Envs) -> Batch:
-    found, state = simulator.draw(envs), simulator.state
-    if "objectgoal" in space.spaces:
-        found["objectgoal"] = state.robots["episode"]["goal"][envs].astype(np.int64)
-    if "social_compass" in space.spaces:
-        found["social_compass"] = state.social_compass[envs]
-    return {name: found[name] if name in found else state.robots[name][envs] for name in space}
+    found = simulator.draw(envs)
+    found |= {name: view[envs] for name, view in senses(simulator.state, space).items()}
+    return {name: found[name] for name in space}
 
 
-def step_info(simulator: Simulator) -> Batch:
-    """What `info` always holds, for every env."""
-    robots, state = simulator.state.robots, simulator.state
+def step_views(state: State) -> Batch:
+    """Views of what `info` always holds, for every env."""
+    robots, terms = state.robots, state.robots["reward_terms"]
     views = {
         "episode_index": robots["episode"]["index"],
         "position": robots["position"],
@@ -76,17 +80,27 @@ def step_info(simulator: Simulator) -> Batch:
         "risk": robots["risk"],
         "social_compass": state.social_compass,
     }
-    terms = robots["reward_terms"]
-    views |= {f"reward_{name}": terms[name] for name in REWARD_TERMS}
-    return {name: view.copy() for name, view in views.items()}
+    return views | {f"reward_{name}": terms[name] for name in REWARD_TERMS}
+
+
+def ending_views(state: State) -> Batch:
+    """Views of what `info` adds at an episode's end. Envs that are still running read as zero."""
+    metrics = state.robots["metrics"]
+    return {"outcome": state.robots["outcome"]} | {name: metrics[name] for name in METRICS}
+
+
+def result_views(state: State) -> tuple[NDArray, ...]:
+    """The latest step's rewards, terminations and truncations."""
+    return tuple(state.robots[name] for name in ("reward", "terminated", "truncated"))
+
+
+def step_info(simulator: Simulator) -> Batch:
+    return {name: view.copy() for name, view in step_views(simulator.state).items()}
 
 
 def ending_info(simulator: Simulator) -> Batch:
-    """What `info` adds at an episode's end. Envs that are still running read as zero."""
-    robots = simulator.state.robots
-    metrics, has_ended = robots["metrics"], robots["outcome"] != 0
-    found = {name: metrics[name] * has_ended for name in METRICS}
-    return {"outcome": _OUTCOME_NAMES[robots["outcome"]], **found}
+    info = {name: view.copy() for name, view in ending_views(simulator.state).items()}
+    return info | {"outcome": _OUTCOME_NAMES[info["outcome"]]}
 
 
 def row_of(batch: Batch, env: int) -> dict:

@@ -15,7 +15,7 @@ for _id, _arguments in ENVIRONMENTS.items():
     gymnasium.register(
         _id,
         entry_point="socialnav_env.envs.single:NavigationEnv",
-        vector_entry_point="socialnav_env.envs.vector:NavigationVectorEnv",
+        vector_entry_point="socialnav_env.envs.vector:make_vector_env",
         kwargs=_arguments,
     )
 

@@ -21,6 +21,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
     """
 
     metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012
+    device = "cpu"
 
     def __init__(
         self,
@@ -32,7 +33,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         if "max_episode_steps" in arguments:  # what `gym.make_vec` calls it
             arguments["max_steps"] = arguments.pop("max_episode_steps")
         self._mode = _parse_mode(autoreset_mode)
-        self.batch = EnvBatch(num_envs, render_mode, arguments)
+        self.batch = EnvBatch(num_envs, render_mode, arguments, self.device)
         self.num_envs, self.render_mode = int(num_envs), render_mode
         fps = 1 / self.settings.step_duration
         self.metadata = self.metadata | {"autoreset_mode": self._mode, "render_fps": fps}
@@ -44,6 +45,10 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Batch, dict]:
+        mask = self._reset(seed, options)
+        return self.batch.observe(), _masked(step_info(self.batch.simulator), mask)
+
+    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> NDArray[np.bool_]:
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool or not mask.any():
@@ -54,7 +59,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
             seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
         super().reset(seed=seed)
         self.batch.reset(_indices(mask), self.np_random, seed is not None, options)
-        return self.batch.observe(), _masked(step_info(self.batch.simulator), mask)
+        return mask
 
     def step(self, actions: Any) -> tuple[Batch, NDArray, NDArray, NDArray, dict]:
         batch, simulator = self.batch, self.batch.simulator
@@ -82,6 +87,15 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         info = _masked(step_info(simulator), np.ones(self.num_envs, bool)) | _masked(endings, ended)
         return batch.observe(), rewards, terminated, truncated, info
 
+    def save_state(self) -> bytes:
+        """Every running episode, and the order of those to come."""
+        return self.batch.save_state()
+
+    def load_state(self, data: bytes) -> Batch:
+        """Carry on from `save_state` of envs made with the same arguments. Returns observations."""
+        self.batch.load_state(data)
+        return self.batch.observe()
+
     def render(self) -> tuple[Image, ...]:
         return tuple(self.batch.render(env) for env in range(self.num_envs))
 
@@ -90,6 +104,17 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         for row, env in enumerate(envs):
             final[env] = {name: values[row] for name, values in observations.items()}
         return final
+
+
+def make_vector_env(**arguments: Any) -> NavigationVectorEnv:
+    if arguments.get("device") != "cuda":
+        return NavigationVectorEnv(**arguments)
+    from socialnav_env.envs.cuda_vector import CudaVectorEnv
+
+    return CudaVectorEnv(**arguments)
+
+
+make_vector_env.metadata = NavigationVectorEnv.metadata  # type: ignore[attr-defined]
 
 
 def _parse_mode(mode: AutoresetMode | str) -> AutoresetMode:

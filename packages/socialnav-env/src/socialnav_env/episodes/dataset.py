@@ -14,13 +14,14 @@ from socialnav_env.scenes.scene import Scene
 EPISODE = np.dtype(
     [
         ("index", "i8"),  # in its split
+        ("goal", "i8"),  # ObjectNav only: the value of `objectgoal`
         ("start", SPOT),
         ("target", SPOT),  # PointNav only
         ("yaw", "f4"),
-        ("goal", "i4"),  # ObjectNav only: the value of `objectgoal`
         ("scene", "i4"),  # in its split
         ("is_playable", "i4"),  # whether the goal can be reached from the start
-    ]
+    ],
+    align=True,
 )
 
 

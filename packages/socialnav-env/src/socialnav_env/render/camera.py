@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, inlined, portable
+from socialnav_env.runtime.jit import ZERO, Record, inlined, portable
 from socialnav_env.runtime.vectors import Vec, add, dot, load, scale, store, sub
 
 Projection = tuple[Vec, Vec, Vec, Vec]  # a VIEW's eye, x, y and w, held in registers
@@ -14,6 +14,7 @@ class Camera(NamedTuple):
     yaw: float  # radians, left positive
     pitch: float  # radians, up positive
     focal: float  # pixels
+    centre: tuple[float, float]  # the x and y of the view axis; off the middle for a patch
     height: int
     width: int
 
@@ -43,7 +44,7 @@ def aim(camera: Camera, model: Record, position: Vec, yaw: float, view_out: Reco
     forward = level[0] * cos, sin, level[2] * cos
     right = -level[2], ZERO, level[0]
     down = level[0] * sin, -cos, level[2] * sin
-    centre_x, centre_y = HALF * (f32(camera.width) - ONE), HALF * (f32(camera.height) - ONE)
+    centre_x, centre_y = camera.centre
     store(view_out.eye, to_frame(sub(camera.position, position), yaw))
     store(view_out.x, add(scale(right, camera.focal), scale(forward, centre_x)))
     store(view_out.y, add(scale(down, camera.focal), scale(forward, centre_y)))

@@ -136,10 +136,10 @@ def new_frames(count: int, height: int, width: int, sensors: Collection[str]) ->
 
 
 def image_of(frames: Frames, sensor: str, height: int, width: int) -> NDArray:
-    """A sensor's images as (envs, height, width, channels)."""
+    """A view of a sensor's images, as (envs, height, width, channels)."""
     (channels, dtype), words = CAMERA_SENSORS[sensor], getattr(frames, sensor)
-    padded = words.view(dtype).reshape(*words.shape[:2], -1, channels)
-    return np.ascontiguousarray(padded[:, :height, :width])
+    padded = words.view(dtype).reshape(*words.shape[:2], _tiles_along(width) * TILE_SIDE, channels)
+    return padded[:, :height, :width]
 
 
 @inlined

@@ -92,41 +92,41 @@ class ModelStore:
     def __init__(self, textured: bool = True) -> None:
         self._textured = textured
         dtypes: tuple[DTypeLike, ...] = (NODE, PACKET, SURFACES, MIP, np.uint32)
-        self._arenas = dict(zip(Models._fields, map(Arena, dtypes), strict=True))
+        self.arenas = dict(zip(Models._fields, map(Arena, dtypes), strict=True))
         self._texture_sets: dict[int, _TextureSet] = {}
 
     @property
     def arrays(self) -> Models:
-        return Models(*(arena.array for arena in self._arenas.values()))
+        return Models(*(arena.array for arena in self.arenas.values()))
 
     @property
     def used_bytes(self) -> int:
-        return sum(arena.used_bytes for arena in self._arenas.values())
+        return sum(arena.used_bytes for arena in self.arenas.values())
 
     def add(self, model: Model) -> NDArray:
         handle = np.zeros((), MODEL)
-        handle["nodes"] = self._arenas["nodes"].add(model.nodes)
-        handle["packets"] = self._arenas["packets"].add(model.packets)
+        handle["nodes"] = self.arenas["nodes"].add(model.nodes)
+        handle["packets"] = self.arenas["packets"].add(model.packets)
         if self._textured:
-            self._arenas["surfaces"].add(model.surfaces)
+            self.arenas["surfaces"].add(model.surfaces)
             handle["mips"] = self._share_textures(model.textures)
         return handle
 
     def remove(self, handle: NDArray) -> None:
-        self._arenas["nodes"].remove(int(handle["nodes"]))
+        self.arenas["nodes"].remove(int(handle["nodes"]))
         for name in ("packets", "surfaces")[: 1 + self._textured]:
-            self._arenas[name].remove(int(handle["packets"]))
+            self.arenas[name].remove(int(handle["packets"]))
         for key, textures in list(self._texture_sets.items()):
             textures.users -= textures.mips == int(handle["mips"])
             if not textures.users:
-                self._arenas["mips"].remove(textures.mips)
-                self._arenas["texels"].remove(textures.texels)
+                self.arenas["mips"].remove(textures.mips)
+                self.arenas["texels"].remove(textures.texels)
                 del self._texture_sets[key]
 
     def _share_textures(self, images: tuple[Image, ...]) -> int:
         if id(images) not in self._texture_sets:
             levels = [level for image in (_WHITE, *images) for level in _mipmap(image)]
-            texels = self._arenas["texels"].add(np.concatenate([lv.ravel() for lv in levels]))
+            texels = self.arenas["texels"].add(np.concatenate([lv.ravel() for lv in levels]))
             if texels + sum(level.size for level in levels) > 2**32:
                 raise ValueError(
                     "the resident scenes have over 16 GiB of textures; lower open_scenes"
@@ -135,7 +135,7 @@ class ModelStore:
             mips["start"] = np.cumsum([texels] + [level.size for level in levels[:-1]])
             mips["height_bits"], mips["width_bits"] = np.log2([lv.shape for lv in levels]).T
             self._texture_sets[id(images)] = _TextureSet(
-                images, self._arenas["mips"].add(mips), texels
+                images, self.arenas["mips"].add(mips), texels
             )
         textures = self._texture_sets[id(images)]
         textures.users += 1

@@ -34,7 +34,7 @@ def _expose(
     canvas = lane_of(canvas, 0)
     clear(camera, canvas)
     draw_model(models, model[0], (ZERO, ZERO, ZERO), ZERO, camera, i64(0), canvas)
-    shade(models, camera, (ZERO, DEPTH_RANGE_M), i64(0), canvas, frame_of(frames_out, 0))
+    shade(models, camera, (ZERO, DEPTH_RANGE_M), i64(0), canvas, (0, 0), frame_of(frames_out, 0))
 
 
 class Studio:
@@ -55,7 +55,11 @@ class Studio:
     ) -> dict[str, NDArray]:
         """Images by sensor name, with depth in metres. `hfov` is in degrees."""
         x, y, z = map(f32, position)
-        camera = Camera((x, y, z), f32(yaw), f32(pitch), f32(focal_length(size[1], hfov)), *size)
+        focal, centre = (
+            f32(focal_length(size[1], hfov)),
+            (f32(size[1] / 2 - 0.5), f32(size[0] / 2 - 0.5)),
+        )
+        camera = Camera((x, y, z), f32(yaw), f32(pitch), focal, centre, *size)
         frames = new_frames(1, *size, sensors)
         _expose(self._store.arrays, self._model, camera, new_canvas(1, *size), frames)
         images = {name: image_of(frames, name, *size)[0] for name in sensors}

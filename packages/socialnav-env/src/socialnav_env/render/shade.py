@@ -22,8 +22,8 @@ PERSON_INSTANCE = 1 << 20  # the first person's `instance` value; the others cou
 
 
 @inlined
-def _copy_tile(sensor: Record, row: int, column: int, image_out: NDArray) -> None:
-    words = sensor.words.shape[1]
+def _copy_tile(sensor: Record, place: tuple[int, int], image_out: NDArray) -> None:
+    (row, column), words = place, sensor.words.shape[1]
     if image_out.shape[1]:
         for y in range(TILE_SIDE):
             line = image_out[unsigned(row * TILE_SIDE + y)]
@@ -49,9 +49,13 @@ def shade(
     depth_range: tuple[float, float],
     counted_category: int,
     canvas: Canvas,
+    corner: tuple[int, int],
     frame_out: Frames,
 ) -> int:
-    """Write the sensors that `frame_out` has room for; return one category's number of pixels."""
+    """Write the sensors that `frame_out` has room for; return one category's number of pixels.
+
+    `corner` is the row and column, in tiles, at which the canvas goes into the frame.
+    """
     easel, across, counted = canvas.easel[0], tiles_along(camera.width), i32(0)
     min_depth, depth_scale = depth_range[0], ONE / (depth_range[1] - depth_range[0])
     wanted = i32(counted_category or -1)  # empty pixels and padding read as category 0
@@ -72,8 +76,9 @@ def shade(
                 paint_tile(models, tile, f32(column * TILE_SIDE), f32(row * TILE_SIDE), canvas)
             if frame_out.instance.shape[1]:
                 _find_instances(models, tile, canvas)
-            _copy_tile(easel.rgb, row, column, frame_out.rgb)
-            _copy_tile(easel.depth, row, column, frame_out.depth)
-            _copy_tile(easel.semantic, row, column, frame_out.semantic)
-            _copy_tile(easel.instance, row, column, frame_out.instance)
+            place = corner[0] + row, corner[1] + column
+            _copy_tile(easel.rgb, place, frame_out.rgb)
+            _copy_tile(easel.depth, place, frame_out.depth)
+            _copy_tile(easel.semantic, place, frame_out.semantic)
+            _copy_tile(easel.instance, place, frame_out.instance)
     return counted

@@ -8,6 +8,7 @@ class Arena:
     def __init__(self, dtype: DTypeLike) -> None:
         self.array: NDArray = np.zeros(1, dtype)
         self._lengths: dict[int, int] = {}  # of the blocks in use, by start
+        self._unseen: set[int] = set()  # the starts of those added since `take_additions`
 
     def add(self, block: NDArray) -> int:
         """Copy `block` into the first gap that fits it, and return where it starts."""
@@ -24,10 +25,17 @@ class Arena:
         # As bytes, since NumPy copies structured arrays field by field.
         self.array[start : start + len(block)].view(np.uint8)[:] = block.view(np.uint8)
         self._lengths[start] = length
+        self._unseen.add(start)
         return start
 
     def remove(self, start: int) -> None:
         del self._lengths[start]
+        self._unseen.discard(start)
+
+    def take_additions(self) -> list[slice]:
+        """The blocks added since the last call, so that a copy of the array can catch up."""
+        starts, self._unseen = self._unseen, set()
+        return [slice(start, start + self._lengths[start]) for start in starts]
 
     @property
     def used_bytes(self) -> int:

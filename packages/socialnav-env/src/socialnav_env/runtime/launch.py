@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 from socialnav_env.runtime.jit import compiled, inlined
 
 CHUNKS_PER_THREAD = 4  # evens out envs whose views cost more than others
-CUDA_BLOCK = 32
+SKIP = -1  # in a list of envs, which on a GPU cannot change its length without asking the host
 _body: Any = None  # each Kernel's copy of `_run_chunk` sees its own function under this name
 
 
 def available_cores() -> int:
-    """The cores that this process may use, which under SLURM are fewer than the machine's."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """This process's share of the cores, which under SLURM or `torchrun` is not all of them."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
 @functools.cache
@@ -73,12 +72,9 @@ class Kernel:
                 if not other.cancel():  # one that has yet to wake has nothing left to do
                     other.result()
 
-    def on_cuda(self, envs: Any, lanes: int, *arguments: Any) -> None:
-        """Run on `lanes` CUDA threads. Arrays should already be on the device."""
-        self.cuda_kernel[-(-lanes // CUDA_BLOCK), CUDA_BLOCK](envs, lanes, arguments)
-
     @functools.cached_property
-    def cuda_kernel(self) -> Any:
-        from socialnav_env.runtime.cuda_grid import grid_kernel
+    def on_cuda(self) -> Callable[..., None]:
+        """Takes what `on_cpu` does, with arrays on the device. SKIP is passed over."""
+        from socialnav_env.runtime.cuda import Grid
 
-        return grid_kernel(compiled(self._function))  # Numba's simulator calls it from Python
+        return Grid(compiled(self._function))  # Numba's simulator calls it from Python

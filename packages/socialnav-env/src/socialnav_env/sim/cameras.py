@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.render.camera import Camera, focal_length
 from socialnav_env.render.canvas import (
+    TILE_BITS,
     Canvas,
     Frames,
     frame_of,
@@ -17,12 +18,12 @@ from socialnav_env.render.canvas import (
 )
 from socialnav_env.render.raster import clear, draw_model
 from socialnav_env.render.shade import shade
-from socialnav_env.runtime.jit import ONE, ZERO, Record, f32, i64, inlined
-from socialnav_env.runtime.launch import Kernel
+from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, i64, inlined
+from socialnav_env.runtime.launch import SKIP, Kernel
 from socialnav_env.runtime.vectors import ground_distance, load
 from socialnav_env.scenes.people import STRIDE_M
 from socialnav_env.sim.pool import ScenePool, Scenery
-from socialnav_env.sim.settings import Settings
+from socialnav_env.sim.settings import MAX_SIDE, Settings
 from socialnav_env.sim.state import State
 
 STANDING_SPEED = f32(0.1)  # metres a second
@@ -30,46 +31,54 @@ PIXELS_PER_THREAD = 2048  # any fewer are drawn sooner than a thread wakes
 
 LENS = np.dtype(
     [
-        *((name, "i8") for name in ("height", "width")),
+        *((name, "i8") for name in ("height", "width", "patch_side", "patches_across")),
         *((name, "f4") for name in ("focal", "eye_height", "min_depth", "max_depth")),
-    ]
+    ],
+    align=True,
 )
 
 
 class Cameras:
-    """The renderer's interface: poses in, images out."""
+    """The renderer's interface: poses in, images out.
+
+    A lane draws a whole picture, or a square of `patch_side` pixels if given. A GPU needs more
+    lanes at work than a batch has envs.
+    """
 
     def __init__(
-        self, settings: Settings, size: tuple[int, int], sensors: Collection[str], lanes: int
+        self,
+        settings: Settings,
+        size: tuple[int, int],
+        sensors: Collection[str],
+        lanes: int,
+        patch_side: int = MAX_SIDE,
     ) -> None:
         self._size, self._sensors, self._lanes = size, sensors, lanes
-        focal = focal_length(size[1], settings.hfov)
-        self.lens = np.array(
-            [(*size, focal, settings.robot_height, settings.min_depth, settings.max_depth)], LENS
-        )
-        self.canvas = new_canvas(lanes, *size)
+        down, across = (-(-side // patch_side) for side in size)
+        self.patches = down * across
+        optics = focal_length(size[1], settings.hfov), settings.robot_height
+        depth_range = settings.min_depth, settings.max_depth
+        self.lens = np.array([(*size, patch_side, across, *optics, *depth_range)], LENS)
+        self.canvas = new_canvas(lanes, *(min(side, patch_side) for side in size))
 
     def draw(self, pool: ScenePool, state: State, envs: NDArray[np.int32]) -> dict[str, NDArray]:
         """New images by sensor, (len(envs), height, width, channels). Also sets `sge`."""
         height, width = self._size
         frames = new_frames(len(envs), height, width, self._sensors)
+        counts = np.empty((len(envs), self.patches), np.int32)
         # Scene by scene, so that its triangles stay in the processor's cache.
-        rows = state.robots["slot"][envs].argsort().astype(np.int32)
+        jobs = state.robots["slot"][envs].repeat(self.patches).argsort().astype(np.int32)
         lanes = min(self._lanes, len(envs) * height * width // PIXELS_PER_THREAD)
-        draw_frames.on_cpu(rows, lanes, *self.arguments(pool, state, envs), frames)
-        return {name: image_of(frames, name, height, width) for name in self._sensors}
+        draw_frames.on_cpu(jobs, lanes, *self.arguments(pool, state, envs), counts, frames)
+        rows = np.arange(len(envs), dtype=np.int32)
+        count_goal_pixels.on_cpu(rows, 1, envs, self.lens, counts, state.robots)
+        images = {name: image_of(frames, name, height, width) for name in self._sensors}
+        return {name: np.ascontiguousarray(image) for name, image in images.items()}
 
     def arguments(self, pool: ScenePool, state: State, envs: NDArray[np.int32]) -> tuple:
-        """What `draw_frames` takes before its output."""
-        return (
-            envs,
-            self.lens,
-            state.robots,
-            state.people,
-            pool.world.slots,
-            pool.scenery,
-            self.canvas,
-        )
+        """What `draw_frames` takes before its outputs."""
+        sights = state.robots, state.people, pool.world.slots, pool.scenery
+        return envs, self.lens, *sights, self.canvas
 
 
 @inlined
@@ -82,7 +91,7 @@ def _pose_of(person: Record, models: NDArray) -> Record:
 
 @Kernel
 def draw_frames(
-    row: int,
+    job: int,
     lane: int,
     envs: NDArray,
     lenses: NDArray,
@@ -91,19 +100,43 @@ def draw_frames(
     slots: NDArray,
     scenery: Scenery,
     canvases: Canvas,
+    counts_out: NDArray,
     frames_out: Frames,
 ) -> None:
-    """Draw what the robot of `envs[row]` sees into a row of the frames."""
+    """Draw a patch of what the robot of `envs[row]` sees. Jobs go by row, then by patch."""
+    row, patch = job // counts_out.shape[1], job % counts_out.shape[1]
+    if envs[row] == SKIP:
+        return
     lens, robot, canvas = lenses[0], robots[envs[row]], lane_of(canvases, lane)
+    top = patch // lens.patches_across * lens.patch_side
+    left = patch % lens.patches_across * lens.patch_side
+    height, width = min(lens.patch_side, lens.height - top), min(lens.patch_side, lens.width - left)
+    centre = HALF * f32(lens.width - 1 - 2 * left), HALF * f32(lens.height - 1 - 2 * top)
     eye = robot.position[0], robot.position[1] + lens.eye_height, robot.position[2]
-    camera = Camera(eye, robot.yaw, ZERO, lens.focal, lens.height, lens.width)
+    camera = Camera(eye, robot.yaw, ZERO, lens.focal, centre, height, width)
     clear(camera, canvas)
     origin = ZERO, ZERO, ZERO
     draw_model(scenery.models, slots[robot.slot].model, origin, ZERO, camera, i64(0), canvas)
     for number, person in enumerate(people[envs[row]]):
         model, position = _pose_of(person, scenery.people), load(person.position)
         draw_model(scenery.models, model, position, person.yaw, camera, number + 1, canvas)
-    category = scenery.goal_categories[robot.episode.goal]
-    depth_range, frame = (lens.min_depth, lens.max_depth), frame_of(frames_out, row)
-    robot.goal_pixels = shade(scenery.models, camera, depth_range, category, canvas, frame)
-    robot.sge[0] = min(f32(robot.goal_pixels) / f32(lens.height * lens.width), ONE)
+    category, corner = (
+        scenery.goal_categories[robot.episode.goal],
+        (top >> TILE_BITS, left >> TILE_BITS),
+    )
+    depths, frame = (lens.min_depth, lens.max_depth), frame_of(frames_out, row)
+    counts_out[row, patch] = shade(scenery.models, camera, depths, category, canvas, corner, frame)
+
+
+@Kernel
+def count_goal_pixels(
+    row: int, lane: int, envs: NDArray, lenses: NDArray, counts: NDArray, robots_out: NDArray
+) -> None:
+    if envs[row] != SKIP:
+        lens, robot, total = lenses[0], robots_out[envs[row]], 0
+        for count in counts[row]:
+            total += count
+        robot.goal_pixels, robot.sge[0] = (
+            total,
+            min(f32(total) / f32(lens.height * lens.width), ONE),
+        )

@@ -75,10 +75,15 @@ class ScenePool:
         self._people = np.zeros((1, 1), MODEL)
         if settings.num_people and settings.draws:
             self._people = np.array([[self._models.add(m) for m in ms] for ms in _people_models()])
+        self._categories = np.array(dataset.goal_categories or (-1,), np.int64)
         self._publish()
 
     def __len__(self) -> int:
         return len(self._resident)
+
+    @property
+    def arenas(self) -> list[Arena]:
+        return [self._slots, *self._charts, *self._models.arenas.values()]
 
     def fetch(self, scene: int) -> tuple[int, Site]:
         """A scene's slot and site. It is loaded if need be, and stays until `trim` drops it."""
@@ -118,5 +123,4 @@ class ScenePool:
 
     def _publish(self) -> None:
         self.world = World(self._slots.array, Chart(*(arena.array for arena in self._charts)))
-        categories = np.array(self._dataset.goal_categories or (-1,), np.int64)
-        self.scenery = Scenery(self._models.arrays, self._people, categories)
+        self.scenery = Scenery(self._models.arrays, self._people, self._categories)

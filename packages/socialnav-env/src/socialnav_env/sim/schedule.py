@@ -1,7 +1,9 @@
 """Which episode comes next, and so which scenes must be resident."""
 
+import json
 import warnings
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE, Dataset
 from socialnav_env.sim.pool import ScenePool
+from socialnav_env.sim.settings import Settings
 
 HAND = 16  # episodes taken from each open scene at a time
 SHORT_DECK = 100  # a scene with no more episodes than this is played out, however long it takes
@@ -25,9 +28,12 @@ class _Visit:
 class Schedule:
     """Deals episodes in a seeded order from a few open scenes, which others replace in turn."""
 
-    def __init__(self, dataset: Dataset, pool: ScenePool, width: int, scene_steps: int) -> None:
+    def __init__(self, dataset: Dataset, pool: ScenePool, settings: Settings, envs: int) -> None:
         self._dataset, self._pool = dataset, pool
-        self._width, self._scene_steps = width, scene_steps
+        self._width, self._scene_steps = min(settings.open_scenes, envs), settings.scene_steps or 1
+        # With fewer scenes than shards, some shards have the same one.
+        first = settings.shard % dataset.scene_count
+        self._scenes = np.arange(first, dataset.scene_count, settings.num_shards)
         self._has_warned = False
         self.restart(np.random.default_rng())
 
@@ -56,6 +62,30 @@ class Schedule:
         dealt, self._queue = self._queue[:count], self._queue[count:]
         return dealt
 
+    def put_back(self, episodes: NDArray) -> None:
+        """Return episodes that were dealt and not begun, to be dealt again first."""
+        self._queue = np.concatenate([episodes, self._queue], dtype=EPISODE)
+
+    def as_arrays(self) -> dict[str, NDArray]:
+        visits = [(visit.scene, len(visit.deck), visit.is_short) for visit in self._open]
+        return {
+            "rng": np.array(json.dumps(self._rng.bit_generator.state)),
+            "waiting": np.array(self._waiting, np.int64),
+            "visits": np.array(visits, np.int64),
+            "decks": np.concatenate([np.zeros(0, np.int64), *(each.deck for each in self._open)]),
+            "queue": self._queue,
+            "steps_since_rotation": np.array(self.steps_since_rotation),
+        }
+
+    def restore(self, arrays: Mapping[str, NDArray]) -> None:
+        self.restart(np.random.default_rng())
+        self._rng.bit_generator.state = json.loads(arrays["rng"].item())
+        self._waiting, self._queue = deque(arrays["waiting"].tolist()), arrays["queue"]
+        self.steps_since_rotation, decks = arrays["steps_since_rotation"].item(), arrays["decks"]
+        for scene, length, is_short in arrays["visits"].tolist():
+            deck, decks = np.split(decks, [length])
+            self._open.append(_Visit(scene, deck, bool(is_short)))
+
     def _draw(self, visit: _Visit) -> NDArray:
         hand, visit.deck = visit.deck[:HAND], visit.deck[HAND:]
         return self._dataset.episodes(self._pool.fetch(visit.scene)[1], hand)
@@ -63,12 +93,12 @@ class Schedule:
     def _rotate(self) -> None:
         self._open = [visit for visit in self._open if len(visit.deck)]
         due, self.steps_since_rotation = divmod(self.steps_since_rotation, self._scene_steps)
-        has_others = self._dataset.scene_count > self._width
+        has_others = len(self._scenes) > self._width
         leaving = [visit.scene for visit in self._open if not visit.is_short][: due * has_others]
         self._open = [visit for visit in self._open if visit.scene not in leaving]
         if not self._waiting and (leaving or not self._open):
             staying = [visit.scene for visit in self._open]
-            order = self._rng.permutation(self._dataset.scene_count)
+            order = self._rng.permutation(self._scenes)
             self._waiting = deque(order[~np.isin(order, staying)].tolist())
         while self._waiting and len(self._open) < self._width:
             scene = self._waiting.popleft()

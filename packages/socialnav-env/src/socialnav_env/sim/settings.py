@@ -82,10 +82,14 @@ class Settings:
 
     renderer: str = _choice("What draws the cameras", "builtin")
     crowd: str = _choice("What steers the people", "orca")
-    device: str = _choice("Where the simulator runs", "cpu")
+    device: str = _choice("Where a vector env runs", "cpu", "cuda")
     num_threads: int | None = _setting(None, "By default, one for each core", 1, 1024)
     open_scenes: int = _setting(16, "The most scenes that new episodes are drawn from", 1, 1024)
-    scene_steps: int = _setting(20_000, "Env steps before the next scene rotates in", 1, 2**62)
+    scene_steps: int | None = _setting(
+        None, "Env steps before the next scene rotates in: 20,000, or 500,000 on cuda", 1, 2**62
+    )
+    shard: int = _setting(0, "Which share of the scenes new episodes are drawn from", 0, 2**20)
+    num_shards: int = _setting(1, "Shares that the scenes are split into", 1, 2**20)
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "Settings":
@@ -103,6 +107,10 @@ class Settings:
                 object.__setattr__(self, setting.name, _checked(setting, value))
         if self.success_distance is None:
             object.__setattr__(self, "success_distance", 0.1 if self.goal == "object" else 0.2)
+        if self.scene_steps is None:  # a GPU would otherwise wait for houses to be built
+            object.__setattr__(self, "scene_steps", 20_000 if self.device == "cpu" else 500_000)
+        if self.shard >= self.num_shards:
+            raise ValueError(f"shard={self.shard} must be below num_shards={self.num_shards}")
         if self.min_depth >= self.max_depth:
             raise ValueError(f"min_depth={self.min_depth} must be below max_depth={self.max_depth}")
         if self.require_in_view and self.goal != "object":

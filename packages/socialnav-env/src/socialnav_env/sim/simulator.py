@@ -58,8 +58,7 @@ class Simulator:
         self.lanes = min(settings.num_threads or available_cores(), num_envs)
         self.dataset = open_dataset(settings)
         self.pool = ScenePool(self.dataset, settings, is_shown or "rgb" in settings.sensors)
-        open_scenes = min(settings.open_scenes, num_envs)
-        self.schedule = Schedule(self.dataset, self.pool, open_scenes, settings.scene_steps)
+        self.schedule = Schedule(self.dataset, self.pool, settings, num_envs)
         self.state = new_state(settings, num_envs, self.lanes)
         self.cameras = Cameras(settings, settings.resolution, settings.sensors, self.lanes)
 
@@ -77,16 +76,21 @@ class Simulator:
     def begin(self, envs: Envs, episodes: NDArray | None = None) -> None:
         """Start playable episodes in some envs; by default, the schedule's next."""
         episodes = self.schedule.deal(len(envs)) if episodes is None else episodes
-        robots = self.state.robots
-        scenes, which = np.unique(episodes["scene"], return_inverse=True)
-        robots["slot"][envs] = np.array([self.pool.fetch(s)[0] for s in scenes.tolist()])[which]
-        robots["episode"][envs] = episodes
-        if self.pool.has_grown:
-            self.pool.trim({*robots["episode"]["scene"].tolist(), *self.schedule.scenes_in_use})
-        lanes = self.lanes_for(envs)
-        if self.settings.goal == "point":
-            self.state, lanes = with_room_for(self.state, self.pool.most_gates), self.lanes
+        self.state.robots["episode"][envs] = episodes
+        self.state.robots["slot"][envs] = self.make_resident(episodes)
+        lanes = self.lanes if self.settings.goal == "point" else self.lanes_for(envs)
         begin_episodes.on_cpu(envs, lanes, self.pool.world, self.state)
+
+    def make_resident(self, episodes: NDArray) -> NDArray:
+        """The slot of each episode's scene. Scenes that nothing needs may leave the pool."""
+        scenes, which = np.unique(episodes["scene"], return_inverse=True)
+        slots = np.array([self.pool.fetch(scene)[0] for scene in scenes.tolist()])[which]
+        if self.pool.has_grown:
+            running = self.state.robots["episode"]["scene"].tolist()
+            self.pool.trim({*running, *scenes.tolist(), *self.schedule.scenes_in_use})
+        if self.settings.goal == "point":
+            self.state = with_room_for(self.state, self.pool.most_gates)
+        return slots
 
     def step(self, envs: Envs, actions: NDArray[np.int64]) -> None:
         """Step some envs, whose episodes must be running. `actions` covers the whole batch."""

@@ -74,7 +74,10 @@ def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
     robot.key = fold(fold(rules.split_key, rules.crowd_seed), episode.index)
     robot.steps = robot.turns = robot.voxels_seen = robot.courteous_steps = robot.goal_pixels = 0
     robot.outcome, robot.collided, robot.path_length, robot.reward = RUNNING, False, ZERO, ZERO
-    terms = robot.reward_terms
+    robot.terminated = robot.truncated = False
+    terms, metrics = robot.reward_terms, robot.metrics
+    metrics.success = metrics.spl = metrics.soft_spl = metrics.dts = ZERO
+    metrics.human_collision = metrics.psc = metrics.psc_success = ZERO
     terms.success = terms.progress = terms.slack = terms.exploration = terms.collision = ZERO
     robot.polygon, robot.yaw = episode.start.polygon, yaw_after(rules, robot, 0)
     store(robot.position, load(episode.start.position))
@@ -125,4 +128,5 @@ def take_steps(env: int, lane: int, world: World, state: State, actions: NDArray
     robot.courteous_steps += nearest >= rules.personal_space
     reward_step(rules, robot, distance_before - robot.distance_to_goal, state.voxels[env])
     if robot.outcome != RUNNING:
+        robot.terminated, robot.truncated = robot.outcome != TIMEOUT, robot.outcome == TIMEOUT
         score_episode(rules, robot)

@@ -69,6 +69,8 @@ ROBOT = np.dtype(
         ("reward_terms", [(name, "f4") for name in REWARD_TERMS]),
         ("metrics", [(name, "f4") for name in METRICS]),
         ("collided", "?"),  # with a wall or furniture, in the latest step
+        ("terminated", "?"),
+        ("truncated", "?"),
     ],
     align=True,
 )
@@ -103,6 +105,10 @@ class State(NamedTuple):
     targets: NDArray  # (envs, 1) SPOT
     target_routes: NDArray  # (envs, gates) ROUTE
     search: NDArray  # (lanes, gates) SEARCH, scratch
+
+
+# The parts of a `State` that last from step to step.
+LASTING = ("robots", "people", "social_compass", "voxels", "targets", "target_routes")
 
 
 def new_state(settings: Settings, num_envs: int, lanes: int) -> State:

@@ -1,0 +1,68 @@
+"""The tasks by name, and making those that a policy asks for."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+from socialnav_agents.auxiliary.adp import ActionDistribution
+from socialnav_agents.auxiliary.coverage import Coverage
+from socialnav_agents.auxiliary.cpca import LongCpca, ShortCpca
+from socialnav_agents.auxiliary.gid import InverseDynamics
+from socialnav_agents.auxiliary.pbl import BootstrappedLatents
+from socialnav_agents.auxiliary.proximity import ProximityCompass, RiskEstimation
+from socialnav_agents.auxiliary.task import AuxiliaryTask, Sizes
+from socialnav_env import PRIVILEGED_SENSORS
+
+_KINDS: tuple[type[AuxiliaryTask], ...] = (
+    ShortCpca,
+    LongCpca,
+    InverseDynamics,
+    BootstrappedLatents,
+    RiskEstimation,
+    ProximityCompass,
+    ActionDistribution,
+    Coverage,
+)
+TASKS = {kind.name: kind for kind in _KINDS}
+GENERAL_TASKS = ("cpca4", "cpca32", "gid", "pbl")  # the thesis', which need no special sensor
+
+Choice = str | type[AuxiliaryTask]
+TaskChoices = Iterable[Choice] | Mapping[Choice, Mapping[str, float]]
+
+_OPTIONS = {
+    "horizon": ("a whole number from 1", lambda value: isinstance(value, int) and value >= 1),
+    "weight": ("a number from 0", lambda value: 0 <= value < math.inf),
+    "share": ("a number above 0, up to 1", lambda value: 0 < value <= 1),
+}
+
+
+def make_tasks(choices: TaskChoices, sizes: Sizes) -> dict[str, AuxiliaryTask]:
+    tasks: dict[str, AuxiliaryTask] = {}
+    for choice in [choices] if isinstance(choices, str) else choices:
+        kind: Any = TASKS.get(choice) if isinstance(choice, str) else choice
+        if not (isinstance(kind, type) and issubclass(kind, AuxiliaryTask)):
+            raise ValueError(
+                f"auxiliary task {choice!r} is not accepted; give a subclass of AuxiliaryTask, or "
+                f"one of {', '.join(TASKS)}"
+            )
+        name = getattr(kind, "name", kind.__name__)
+        if name in tasks:
+            raise ValueError(f"two auxiliary tasks are named {name!r}")
+        for sensor in sorted(set(kind.sensors) - set(sizes.sensors)):
+            is_privileged = sensor in PRIVILEGED_SENSORS
+            hint = "; make the env with proximity_sensors=True" if is_privileged else ""
+            raise ValueError(f"{name} needs the sensor {sensor!r}, which the env lacks{hint}")
+        tasks[name] = task = kind(sizes)
+        _configure(name, task, choices[choice] if isinstance(choices, Mapping) else {})
+    return tasks
+
+
+def _configure(name: str, task: AuxiliaryTask, changes: Mapping[str, float]) -> None:
+    for unknown in sorted(set(changes) - set(_OPTIONS)):
+        raise ValueError(f"{name} has no option {unknown!r}; accepted: {', '.join(_OPTIONS)}")
+    for option, (accepted, is_valid) in _OPTIONS.items():
+        value = changes.get(option, getattr(task, option, None))
+        if not (isinstance(value, Real) and is_valid(value)):
+            raise ValueError(f"{name}'s {option}={value!r} is not accepted; give {accepted}")
+        setattr(task, option, value)

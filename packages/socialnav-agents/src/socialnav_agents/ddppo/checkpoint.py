@@ -1,0 +1,69 @@
+"""All that a `DDPPO` needs in order to carry on as if it had never stopped.
+
+A checkpoint is tensors and plain values alone, so `torch.load` reads it without running code. It is
+taken between rollouts, which is when a callback's `_on_rollout_start` runs.
+"""
+
+from collections import deque
+from typing import Any
+
+import torch
+from stable_baselines3.common.vec_env import VecTransposeImage
+
+from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.ddppo.update import BackgroundUpdates
+
+
+def capture(model: DDPPO) -> dict[str, Any]:
+    """Every worker must call this. The result shares memory with the model, so save it at once."""
+    learner = model._background.learner() if model._background else model.policy
+    envs: Any = model.env.unwrapped
+    own = {
+        "envs": torch.frombuffer(bytearray(envs.save_state()), dtype=torch.uint8),
+        "is_first": torch.tensor(model._last_episode_starts),
+        "state": model._state.cpu(),
+        "carried": {name: x.cpu() for name, x in model._carried.items() if x is not None},
+        "rng": model._rng.bit_generator.state,
+        "torch_rng": torch.get_rng_state(),
+    }
+    return {
+        "policy": model.policy.state_dict(),
+        "learner": learner.state_dict(),  # with `overlap`, one update ahead
+        "optimiser": learner.optimizer.state_dict(),
+        "steps": model.num_timesteps,
+        "seconds": model.seconds_trained,
+        "updates": model._n_updates,
+        "episodes": list(model.ep_info_buffer or ()),
+        "workers": model.workers.gather(own),
+    }
+
+
+def restore(model: DDPPO, saved: dict[str, Any]) -> None:
+    """Follow this with `learn(reset_num_timesteps=False)`.
+
+    With another number of workers the scenes are shared out anew, so new episodes begin.
+    """
+    workers, learner = model.workers, model.policy
+    model.policy.load_state_dict(saved["policy"])
+    if model.overlap:
+        model._background = BackgroundUpdates(model.policy)
+        learner = model._background.learner()
+    learner.load_state_dict(saved["learner"])
+    learner.optimizer.load_state_dict(saved["optimiser"])
+    model.num_timesteps, model.seconds_trained = saved["steps"], saved["seconds"]
+    model._n_updates = saved["updates"]
+    model.ep_info_buffer = deque(saved["episodes"], model._stats_window_size)
+    model.ep_success_buffer = deque(maxlen=model._stats_window_size)
+    if len(saved["workers"]) != workers.count:
+        model.reseed(workers.rank, saved["steps"])
+        return
+
+    own, envs = saved["workers"][workers.rank], model.env.unwrapped
+    model._last_obs = envs.load_state(own["envs"].numpy().tobytes())  # type: ignore[attr-defined]
+    if isinstance(model.env, VecTransposeImage):
+        model._last_obs = model.env.transpose_observations(model._last_obs)
+    model._last_episode_starts = own["is_first"].numpy()
+    model._state = own["state"].to(model.device)
+    model._carried = {name: x.to(model.device) for name, x in own["carried"].items()}
+    model._rng.bit_generator.state = own["rng"]
+    torch.set_rng_state(own["torch_rng"])

@@ -1,0 +1,96 @@
+"""From the command line to a run's `config.json`: a new one, or the one that is to resume."""
+
+import json
+import math
+import secrets
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from socialnav_agents import run_folder
+from socialnav_agents.methods import SCALES, find_recipe
+from socialnav_env import Settings
+
+DEFAULT_MINUTES = 10.0
+MAY_CHANGE = ("scenes", "episodes", "device", "num_threads")  # files move, and so do jobs
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for; None where they did not say."""
+
+    method: str
+    env_arguments: dict[str, Any]
+    scale: str | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    seed: int | None = None
+    env: str | None = None
+    n_envs: int | None = None
+    use_proximity: bool = False
+
+    def __post_init__(self) -> None:
+        if self.steps is not None and self.minutes is not None:
+            raise ValueError("give --steps or --minutes, not both")
+        for name, value in (
+            ("steps", self.steps),
+            ("minutes", self.minutes),
+            ("num-envs", self.n_envs),
+        ):
+            if value is not None and not 0 < value < math.inf:
+                raise ValueError(f"--{name} {value} is not accepted; give a number above 0")
+        if not 0 <= (self.seed or 0) < 2**31:
+            raise ValueError(f"--seed {self.seed} is not accepted; give 0 to {2**31 - 1}")
+
+
+def new_config(request: Request, folder: Path) -> dict[str, Any]:
+    run_folder.require_unused(folder)
+    scale = request.scale or "laptop"
+    device = "cuda" if scale != "laptop" and torch.cuda.is_available() else "cpu"
+    arguments = {"device": device} | request.env_arguments
+    recipe = find_recipe(request.method, scale, arguments, request.use_proximity)
+    steps = None if request.minutes else request.steps or SCALES[scale].steps
+    # A run of a few steps should not wait for a whole rollout of the usual width.
+    enough = math.ceil(steps / recipe.algorithm["n_steps"]) if steps else recipe.n_envs
+    return {
+        "id": secrets.token_hex(8),
+        "method": request.method,
+        "scale": scale,
+        "env": request.env or "SocialObjectNav-v0",
+        "seed": request.seed or 0,
+        "use_proximity": request.use_proximity,
+        "budget": {
+            "steps": steps,
+            "minutes": None if steps else request.minutes or DEFAULT_MINUTES,
+        },
+        **asdict(replace(recipe, n_envs=request.n_envs or min(recipe.n_envs, enough))),
+        "versions": {name: version(name) for name in ("socialnav-agents", "torch")},
+        "steps_done": 0,
+    }
+
+
+def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
+    """The run's own settings. The request may repeat them, and change the budget."""
+    config = run_folder.read_config(folder)
+    try:
+        saved = config["env_arguments"]
+        arguments = asdict(Settings.from_arguments(saved | request.env_arguments))
+        labels = {
+            name: getattr(request, name) for name in ("method", "scale", "seed", "env", "n_envs")
+        }
+        asked = labels | {"use_proximity": request.use_proximity or None}
+        asked |= {name: arguments[name] for name in request.env_arguments if name not in MAY_CHANGE}
+        for name, value in json.loads(json.dumps(asked)).items():
+            if value is not None and value != (saved | config)[name]:
+                raise ValueError(
+                    f"the run in {folder} has {name}={(saved | config)[name]!r}, so it cannot "
+                    f"resume with {value!r}"
+                )
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{folder / run_folder.CONFIG_FILE} lacks {error}") from error
+    if request.steps or request.minutes:
+        config["budget"] = {"steps": request.steps, "minutes": request.minutes}
+    return config | {"env_arguments": arguments}

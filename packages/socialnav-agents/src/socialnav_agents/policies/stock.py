@@ -1,0 +1,76 @@
+"""The interface through which stock `sb3_contrib.RecurrentPPO` trains a policy."""
+
+import warnings
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
+from stable_baselines3.common.distributions import CategoricalDistribution
+from torch import Tensor
+
+from socialnav_agents.policies.base import SequencePolicy, map_tensors
+
+LstmState = tuple[Tensor, ...]  # hidden and cell, each (layers, envs, width)
+
+
+class RecurrentPolicy(SequencePolicy, RecurrentActorCriticPolicy):
+    """Passes its whole state off as the hidden state of a one-layer LSTM."""
+
+    @property
+    def lstm_actor(self) -> Any:  # type: ignore[override]
+        return SimpleNamespace(num_layers=1, hidden_size=self.state_size)
+
+    @property
+    def untrained_by_stock(self) -> list[str]:
+        return ["the tethered head"] * self.tethered
+
+    def forward(  # type: ignore[override]
+        self, obs: Any, lstm_states: RNNStates, episode_starts: Tensor, deterministic: bool = False
+    ) -> tuple[Tensor, Tensor, Tensor, RNNStates]:
+        choice, values, state = self._play(obs, lstm_states.pi, episode_starts)
+        actions = choice.get_actions(deterministic)
+        return actions, values, choice.log_prob(actions), RNNStates(state, state)
+
+    def get_distribution(  # type: ignore[override]
+        self, obs: Any, lstm_states: LstmState, episode_starts: Tensor
+    ) -> tuple[CategoricalDistribution, LstmState]:
+        choice, _, state = self._play(obs, lstm_states, episode_starts)
+        return choice, state
+
+    def predict_values(  # type: ignore[override]
+        self, obs: Any, lstm_states: LstmState, episode_starts: Tensor
+    ) -> Tensor:
+        return self._play(obs, lstm_states, episode_starts)[1]
+
+    def evaluate_actions(  # type: ignore[override]
+        self, obs: Any, actions: Tensor, lstm_states: RNNStates, episode_starts: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        if untrained := ", ".join(self.untrained_by_stock):
+            warnings.warn(
+                f"RecurrentPPO has no auxiliary losses, so it does not train {untrained}. "
+                "socialnav_agents.DDPPO does.",
+                stacklevel=2,
+            )
+        choice, values, _ = self._play(obs, lstm_states.pi, episode_starts)
+        return values, choice.log_prob(actions), choice.entropy()
+
+    def _play(
+        self, observations: Any, state: LstmState, starts: Tensor
+    ) -> tuple[CategoricalDistribution, Tensor, LstmState]:
+        """RecurrentPPO lists one sequence after another, and `unroll` one step after another."""
+        sequences, head = state[0].shape[1], self.heads.acting
+
+        def by_step(values: Tensor) -> Tensor:
+            return values.unflatten(0, (sequences, -1)).transpose(0, 1)
+
+        def by_sequence(values: Tensor) -> Tensor:
+            return values.transpose(0, 1).flatten(0, 1)
+
+        stored = map_tensors(lambda x: by_step(x).flatten(0, 1), self.remember(observations))
+        outputs = self.unroll(stored, state[0][0], by_step(starts).to(torch.bool))
+        choice = CategoricalDistribution(self.n_actions)
+        choice.proba_distribution(by_sequence(outputs.log_probs[:, :, head]))
+        values = by_sequence(outputs.values[:, :, head, None])
+        return choice, values, (outputs.state[None], state[1])
