@@ -88,7 +88,7 @@ def time_updates(repeats: int) -> dict[str, float]:
     width = len(lone["policy"]["auxiliary"]) * lone["policy"]["hidden_size"]
     lone["policy"] |= {"auxiliary": []}
     cases = {
-        "Six beliefs and their tasks": (whole, whole["algorithm"]["aux_coef"]),
+        "Six beliefs and their tasks": (whole, 1),
         "Six beliefs, no task": (whole, 0),
         "One belief, no task": (lone, 0),
         "One belief as wide as the six, no task": (

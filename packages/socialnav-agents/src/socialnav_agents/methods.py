@@ -32,6 +32,7 @@ class Recipe:
 class Scale(NamedTuple):
     env_arguments: dict[str, Any]
     n_envs: dict[str, int]  # by device
+    max_frames: dict[str, int]  # by device: what fits a CPU's cache, or a card's memory
     learning_rate: float
     anneals: bool
     algorithm: dict[str, Any]
@@ -44,13 +45,7 @@ class Scale(NamedTuple):
 
 # With the task's own weights a short run roams, and hardly minds a collision.
 SHORT_RUN_REWARD = {"exploration_reward": 0.0, "success_reward": 12.0, "collision_penalty": 1.5}
-SHORT_RUN_PPO = {
-    "n_steps": 32,
-    "gae_lambda": 0.75,
-    "ent_coef": 0.02,
-    "vf_coef": 0.3,
-    "aux_coef": 2.0,
-}
+SHORT_RUN_PPO = {"n_steps": 32, "gae_lambda": 0.75, "ent_coef": 0.02, "vf_coef": 0.3}
 SHORT_RUN_BELIEFS = {"n_layers": 1, "odometry": True, "reflexes": True, "optimizer_class": "muon"}
 SHORT_RUN_EXTRACTOR = {"features_dim": 128, "visual_dim": 256, "blocks": 0, "hints": True}
 
@@ -62,6 +57,7 @@ SCALES = {
             **SHORT_RUN_REWARD,
         },
         n_envs={"cpu": 128, "cuda": 128},
+        max_frames={},
         learning_rate=1.5e-3,
         anneals=True,
         algorithm=SHORT_RUN_PPO | {"overlap": True},
@@ -73,6 +69,7 @@ SCALES = {
     "gpu": Scale(
         env_arguments={"resolution": (64, 64), **SHORT_RUN_REWARD},
         n_envs={"cpu": 64, "cuda": 2048},
+        max_frames={"cpu": 128},
         learning_rate=1e-3,
         anneals=True,
         algorithm=SHORT_RUN_PPO | {"n_minibatches": 16},
@@ -85,6 +82,7 @@ SCALES = {
     "paper": Scale(
         env_arguments={"resolution": (256, 256)},
         n_envs={"cpu": 4, "cuda": 32},
+        max_frames={"cpu": 128, "cuda": 1024},
         learning_rate=2.5e-4,
         anneals=False,
         algorithm={
@@ -96,7 +94,6 @@ SCALES = {
             "aux_coef": 2.0,
             "normalize_advantage": False,
             "vf_coef": 0.25,
-            "max_frames": 1024,
         },
         extractor=THESIS_EXTRACTOR,
         gru={"hidden_size": 196, "odometry": False, "reflexes": False, "optimizer_class": "adam"},
@@ -127,7 +124,8 @@ def find_recipe(
     if tasks:
         auxiliary = {task: size.task_options.get(task, {}) for task in tasks}
         policy = size.beliefs | {"auxiliary": auxiliary, "tethered": method == "ye"}
-    n_envs = size.n_envs["cuda" if arguments.get("device") == "cuda" else "cpu"]
+    device = "cuda" if arguments.get("device") == "cuda" else "cpu"
+    n_envs, algorithm["max_frames"] = size.n_envs[device], size.max_frames.get(device)
     if (method, scale) == ("gru", "laptop"):  # with no horizon to fit, wide batches step faster
         n_envs, algorithm["n_steps"] = 256, 16
     return Recipe(
