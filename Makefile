@@ -5,14 +5,14 @@ PACKAGES := packages/socialnav-env packages/socialnav-agents
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 MINUTES ?= 10
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint bench gpu-check install
 
 demo: install
 	$(BIN)/socialnav train gru --minutes $(MINUTES) --out $(DEMO)
 	$(BIN)/socialnav evaluate $(DEMO) --out $(DEMO)/val
 
 test: .venv/dev-installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -20,13 +20,20 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# HABITAT_PYTHON names a Python that has habitat-sim, to time it in the same run.
+# HABITAT_PYTHON names a Python that has habitat-sim, to time and test it too.
 bench: install
 	$(BIN)/python benchmarks/speed.py $(if $(HABITAT_PYTHON),--habitat-python $(HABITAT_PYTHON))
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/learner.py
+	$(BIN)/python benchmarks/scans.py
 
+gpu-check: .venv/dev-installed
+	$(BIN)/pytest -m card
+	$(BIN)/python benchmarks/gpu.py
+
+# EXTRAS names those of socialnav-env, as in `make install EXTRAS=cuda,basis`.
 install: .venv/installed
+	$(if $(EXTRAS),$(BIN)/pip install -c constraints.txt -e 'packages/socialnav-env[$(EXTRAS)]')
 
 .venv/installed: constraints.txt $(PACKAGES:%=%/pyproject.toml)
 	$(PYTHON) -m venv .venv

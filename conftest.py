@@ -35,6 +35,13 @@ def samples():
     return Path(os.environ["SOCIALNAV_SAMPLES"])
 
 
+@pytest.fixture(scope="session")
+def habitat_python():
+    if not os.environ.get("HABITAT_PYTHON"):
+        pytest.skip("set HABITAT_PYTHON to a Python that has habitat-sim")
+    return os.environ["HABITAT_PYTHON"]
+
+
 @pytest.fixture
 def card(monkeypatch):
     """A GPU, or a stand-in under NUMBA_ENABLE_CUDASIM=1. Its `trips` count copies to the host."""

@@ -1,12 +1,15 @@
-"""Times one habitat-sim process on maple. `speed.py` runs it with habitat-sim's own Python.
+"""Times one process of habitat-sim or habitat-lab on maple. `speed.py` runs it with their Python.
 
-Usage: habitat_peer.py SIDE SECONDS. Prints "ready", waits for a line, then prints steps a second.
+Usage: habitat_peer.py sim|lab SCENES SIDE SECONDS. Prints "ready", waits for a line, then prints
+steps a second.
 """
 
 import gzip
 import json
 import sys
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 import habitat_sim
 import numpy as np
@@ -15,8 +18,7 @@ from workload import MAPLE, random_actions
 MOVES = {1: ("move_forward", 0.25), 2: ("turn_left", 30.0), 3: ("turn_right", 30.0)}
 
 
-def make_simulator(side: int) -> habitat_sim.Simulator:
-    scenes = MAPLE / "scenes" / "mp3d"
+def make_simulator(scenes: Path, side: int) -> habitat_sim.Simulator:
     backend = habitat_sim.SimulatorConfiguration()
     backend.scene_id = str(scenes / "maple" / "maple.glb")
     backend.scene_dataset_config_file = str(scenes / "mp3d.scene_dataset_config.json")
@@ -36,8 +38,8 @@ def make_simulator(side: int) -> habitat_sim.Simulator:
     return simulator
 
 
-def main(side: int, seconds: float) -> None:
-    simulator, rng = make_simulator(side), np.random.default_rng()
+def in_sim(scenes: Path, side: int) -> Callable[[int], None]:
+    simulator, rng = make_simulator(scenes / "mp3d", side), np.random.default_rng()
     with gzip.open(MAPLE / "episodes" / "val" / "content" / "maple.json.gz") as file:
         episodes = json.load(file)["episodes"]
 
@@ -50,17 +52,49 @@ def main(side: int, seconds: float) -> None:
         simulator.get_agent(0).set_state(pose)
         simulator.get_sensor_observations()
 
-    for action in [0, *random_actions(rng, (50,)).tolist()]:
+    return step
+
+
+def in_lab(scenes: Path, side: int) -> Callable[[int], None]:
+    import habitat
+    from habitat.config.default_structured_configs import HabitatSimSemanticSensorConfig
+
+    config = habitat.get_config("benchmark/nav/objectnav/objectnav_mp3d.yaml")
+    with habitat.config.read_write(config):
+        dataset, simulator = config.habitat.dataset, config.habitat.simulator
+        dataset.scenes_dir, dataset.split = str(scenes), "val"
+        dataset.data_path = str(MAPLE / "episodes" / "val" / "val.json.gz")
+        simulator.habitat_sim_v0.gpu_device_id = -1
+        cameras = simulator.agents.main_agent.sim_sensors
+        cameras["semantic_sensor"] = HabitatSimSemanticSensorConfig(hfov=79, position=[0, 0.88, 0])
+        for camera in cameras.values():
+            camera.height = camera.width = side
+    env = habitat.Env(config)
+    for episode in env.episodes:
+        episode.scene_dataset_config = str(scenes / "mp3d" / "mp3d.scene_dataset_config.json")
+    env.reset()
+
+    def step(action: int) -> None:
+        env.step(action)
+        if env.episode_over:
+            env.reset()
+
+    return step
+
+
+def main(peer: str, scenes: Path, side: int, seconds: float) -> None:
+    step, rng = {"sim": in_sim, "lab": in_lab}[peer](scenes, side), np.random.default_rng()
+    for action in [0, *random_actions(rng, (20,)).tolist()]:
         step(action)
     print("ready", flush=True)
     sys.stdin.readline()
     steps, start = 0, time.perf_counter()
     while time.perf_counter() - start < seconds:
-        for action in random_actions(rng, (20,)).tolist():
+        for action in random_actions(rng, (5,)).tolist():
             step(action)
             steps += 1
     print(steps / (time.perf_counter() - start))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), float(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), float(sys.argv[4]))

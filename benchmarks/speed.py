@@ -7,7 +7,9 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import tyro
+from big_scenes import SCAN_TRIANGLES, write_split_maple
 from rich.console import Console
 from rich.table import Table
 from workload import MAPLE, random_actions
@@ -28,12 +31,19 @@ SCENES: dict[str, dict[str, Any]] = {
     "maple": {"scenes": MAPLE / "scenes", "episodes": MAPLE / "episodes", "split": "val"},
     "generated": {},
 }
-# Envs, image side, and the target as a multiple of habitat-sim.
-CASES = ((256, 64, 10), (256, 128, 10), (256, 256, 10), (1, 64, 5))
+# Whether maple is split, envs, image side, and the target as a multiple of habitat-sim.
+CASES = (
+    (False, 256, 64, 10),
+    (False, 256, 128, 10),
+    (False, 256, 256, 10),
+    (False, 1, 64, 5),
+    (True, 256, 64, 40),
+    (True, 256, 256, 30),
+)
 
 
-def time_ours(scenes: str, num_envs: int, side: int, seconds: float) -> float:
-    rng, arguments = np.random.default_rng(0), {"resolution": side, **SCENES[scenes]}
+def time_ours(scenes: dict[str, Any], num_envs: int, side: int, seconds: float) -> float:
+    rng, arguments = np.random.default_rng(0), {"resolution": side, **scenes}
     if num_envs == 1:
         env = gym.make(ENV_ID, **arguments)
         env.reset(seed=0)
@@ -64,14 +74,22 @@ def rate(work: Callable[[], int], seconds: float) -> float:
     return steps / (time.perf_counter() - start)
 
 
-def time_habitat(python: Path, processes: int, side: int, seconds: float) -> float:
-    command = [python, Path(__file__).with_name("habitat_peer.py"), str(side), str(seconds)]
+def find_peers(python: Path | None) -> list[str]:
+    if not python:
+        return []
+    has_lab = not subprocess.run([python, "-c", "import habitat"], capture_output=True).returncode
+    return ["sim", "lab"] if has_lab else ["sim"]
+
+
+def time_habitat(python: Path, processes: int, *arguments: object) -> float:
+    command = [python, Path(__file__).with_name("habitat_peer.py"), *map(str, arguments)]
     quiet = os.environ | {"MAGNUM_LOG": "quiet", "HABITAT_SIM_LOG": "quiet"}
     quiet["LP_NUM_THREADS"] = "0"  # Mesa is no faster with threads of its own
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    pipes["stderr"] = subprocess.DEVNULL  # habitat-lab logs each episode file
     peers = [subprocess.Popen(command, env=quiet, **pipes) for _ in range(processes)]
     if not all(peer.stdout.readline() == "ready\n" for peer in peers):
-        sys.exit(f"habitat-sim did not start under {python}")
+        sys.exit(f"Habitat did not start; to see why, run {' '.join(map(str, command))}")
     for peer in peers:
         print(file=peer.stdin, flush=True)
     return sum(float(peer.communicate()[0]) for peer in peers)
@@ -88,32 +106,31 @@ def main(habitat_python: Path | None = None, seconds: float = 4, repeats: int = 
     """Print the median of `repeats` timings, taken in turn so that all meet the same machine.
 
     Args:
-        habitat_python: A Python that can import habitat_sim.
+        habitat_python: A Python that has habitat-sim, and perhaps habitat-lab.
         seconds: The length of one timing.
         repeats: Timings of each figure.
     """
-    table = Table("Envs", "Size", "habitat-sim", "maple", "Ratio", "Target", "Generated houses")
-    with progress_bar(transient=True) as bar:
+    columns = "habitat-lab", "habitat-sim", "Ours", "Ratio", "Target", "Generated houses"
+    table, peers = Table("Triangles", "Envs", "Size", *columns), find_peers(habitat_python)
+    with progress_bar(transient=True) as bar, tempfile.TemporaryDirectory() as folder:
+        split = SCENES["maple"] | {"scenes": write_split_maple(Path(folder))}
         task = bar.add_task("Timing", total=len(CASES) * repeats, note="")
-        for num_envs, side, target in CASES:
-            timings: dict[str, list[float]] = {}
+        for is_split, num_envs, side, target in CASES:
+            ours = {"maple": split} if is_split else SCENES
+            timings, processes = defaultdict(list), min(num_envs, available_cores())
             for _ in range(repeats):
-                for scenes in SCENES:
-                    timings.setdefault(scenes, []).append(
-                        time_ours(scenes, num_envs, side, seconds)
-                    )
-                if habitat_python:
-                    processes = min(num_envs, available_cores())
-                    speed = time_habitat(habitat_python, processes, side, seconds)
-                    timings.setdefault("peer", []).append(speed)
+                for name, scenes in ours.items():
+                    timings[name].append(time_ours(scenes, num_envs, side, seconds))
+                for peer in peers:
+                    work = peer, ours["maple"]["scenes"], side, seconds
+                    timings[peer].append(time_habitat(habitat_python, processes, *work))
                 bar.advance(task)
             median = {name: statistics.median(values) for name, values in timings.items()}
-            peer = median.get("peer")
-            table.add_row(
-                *(str(num_envs), f"{side}²", f"{peer:,.0f}" if peer else "not run"),
-                *(f"{median['maple']:,.0f}", f"{median['maple'] / peer:.1f} ×" if peer else ""),
-                *(f"{target} ×", f"{median['generated']:,.0f}"),
-            )
+            shown = defaultdict(str, {name: f"{value:,.0f}" for name, value in median.items()})
+            ratio = f"{median['maple'] / median['sim']:.1f} ×" if peers else ""
+            case = f"{SCAN_TRIANGLES if is_split else 9468:,}", str(num_envs), f"{side}²"
+            speeds = shown["lab"], shown["sim"], shown["maple"]
+            table.add_row(*case, *speeds, ratio, f"{target} ×", shown["generated"])
     Console().print(table)
     start_up = statistics.median(time_first_observation() for _ in range(repeats))
     print(f"{available_cores()} cores, CPU only. Start to first observation: {start_up:.1f} s.")

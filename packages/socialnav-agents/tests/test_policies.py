@@ -16,8 +16,8 @@ from socialnav_agents.auxiliary import TASKS
 from socialnav_agents.policies.heads import sample
 from socialnav_agents.policies.optimiser import MuonAdam, orthogonalise
 from socialnav_agents.policies.recurrence import Recurrence
-from socialnav_agents.policies.standardiser import Standardiser
 from socialnav_agents.policies.scan import scan
+from socialnav_agents.policies.standardiser import Standardiser
 from socialnav_env import CATEGORIES, PERSON, Action
 
 

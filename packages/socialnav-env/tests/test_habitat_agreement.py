@@ -7,7 +7,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from socialnav_env.episodes.habitat_files import read_split
+from socialnav_env import METRICS
+from socialnav_env.episodes.habitat_files import list_split, read_episode_file
 from socialnav_env.evaluation import evaluate
 from socialnav_env.scenes.formats.detour import read_navmesh
 from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
@@ -102,9 +103,35 @@ def test_oracle_solves_maple(maple):
 
 @pytest.mark.parametrize(("name", "goals"), [("objectnav_mp3d_v1", 21), ("objectnav_hm3d_v2", 6)])
 def test_official_objectnav_files_are_read(samples, name, goals):
-    files = read_split(samples / name, "val_mini")
+    files = [*map(read_episode_file, list_split(samples / name, "val_mini"))]
     assert sum(len(file.rows) for file in files) == 30
     assert len(files[0].goal_ids) == goals
     for file in files:
         needed = set(file.rows[["scene", "category"]].tolist())
         assert needed == set(file.view_points[["scene", "category"]].tolist())
+
+
+def test_every_official_navmesh_is_read(samples):
+    paths = sorted(samples.rglob("*.navmesh"))
+    assert len(paths) >= 2
+    for path in paths:
+        assert read_navmesh(path).polygons["area"].sum() > 5
+
+
+@pytest.mark.parametrize("name", ["objectnav_mp3d_v1", "objectnav_hm3d_v2"])
+def test_official_episodes_in_the_wrong_scene_are_skipped_and_never_nan(
+    samples, name, hall, tmp_path
+):
+    """Their scenes cannot be had, so each plays on an empty floor, which only some starts are on."""
+    files = [*map(read_episode_file, list_split(samples / name, "val_mini"))]
+    floor = hall()["scenes"].read_bytes()
+    for scene_id in {scene_id for file in files for scene_id in file.scenes}:
+        (tmp_path / scene_id).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / scene_id).with_suffix(".navmesh").write_bytes(floor)
+    arguments = {"scenes": tmp_path, "episodes": samples / name, "split": "val_mini"}
+    result = evaluate("oracle", max_steps=60, **arguments)
+    assert len(result.episodes) + len(result.skipped) == 30
+    assert result.skipped
+    assert np.isfinite(
+        [[episode[k] for k in (*METRICS, "reward")] for episode in result.episodes]
+    ).all()

@@ -12,10 +12,9 @@ import torch
 
 from socialnav_agents import run_folder
 from socialnav_agents.methods import SCALES, find_recipe
-from socialnav_env import Settings
+from socialnav_env import PLACE_SETTINGS, Settings
 
 DEFAULT_MINUTES = 10.0
-MAY_CHANGE = ("scenes", "episodes", "device", "num_threads")  # files move, and so do jobs
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ class Request:
 def new_config(request: Request, folder: Path) -> dict[str, Any]:
     run_folder.require_unused(folder)
     scale = request.scale or "laptop"
-    device = "cuda" if scale != "laptop" and torch.cuda.is_available() else "cpu"
+    is_plain = not {"renderer", "crowd"} & set(request.env_arguments)  # others run on the CPU
+    device = "cuda" if scale != "laptop" and is_plain and torch.cuda.is_available() else "cpu"
     arguments = {"device": device} | request.env_arguments
     recipe = find_recipe(request.method, scale, arguments, request.use_proximity)
     steps = None if request.minutes else request.steps or SCALES[scale].steps
@@ -77,12 +77,14 @@ def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
     config = run_folder.read_config(folder)
     try:
         saved = config["env_arguments"]
-        arguments = asdict(Settings.from_arguments(saved | request.env_arguments))
+        arguments = Settings.from_arguments(saved | request.env_arguments).as_dict()
         labels = {
             name: getattr(request, name) for name in ("method", "scale", "seed", "env", "n_envs")
         }
         asked = labels | {"use_proximity": request.use_proximity or None}
-        asked |= {name: arguments[name] for name in request.env_arguments if name not in MAY_CHANGE}
+        asked |= {
+            name: arguments[name] for name in request.env_arguments if name not in PLACE_SETTINGS
+        }
         for name, value in json.loads(json.dumps(asked)).items():
             if value is not None and value != (saved | config)[name]:
                 raise ValueError(

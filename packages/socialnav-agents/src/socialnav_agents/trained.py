@@ -16,10 +16,11 @@ from socialnav_agents.policies.heads import sample
 from socialnav_env import ENVIRONMENTS, PRIVILEGED_SENSORS, GoalSpace, Settings
 from socialnav_env.evaluation import Agent, Turn
 
-# What the policy's inputs and actions mean. The robot's size is a default that may be changed.
-FIXED = ("resolution", "sensors", "hfov", "min_depth", "max_depth", "forward_step", "turn_angle")
-FIXED_IF_READ = ("proximity_sensors", "risk_radius", "compass_radius", "compass_sectors")
-DEFAULTS = ("robot_radius", "robot_height")
+# These fix what the policy's inputs and actions mean.
+CAMERAS = ("resolution", "sensors", "hfov", "min_depth", "max_depth")
+ACTIONS = ("forward_step", "turn_angle", "look_actions", "tilt_angle")
+PROXIMITY = ("proximity_sensors", "risk_radius", "compass_radius", "compass_sectors")
+DEFAULTS = ("robot_radius", "robot_height")  # which may be changed
 
 
 class TrainedAgent(Agent):
@@ -30,9 +31,11 @@ class TrainedAgent(Agent):
             self.env_id, self._policy_arguments = config["env"], config["policy"]
             self._policy_class: Any = DDPPO.policy_aliases[config["policy_class"]]
             self.privileged = PRIVILEGED_SENSORS if config["use_proximity"] else ()
-            self._fixed = (*FIXED, *(FIXED_IF_READ if self.privileged else ()))
+            self._fixed = (*CAMERAS, *ACTIONS, *(PROXIMITY if self.privileged else ()))
             saved = config["env_arguments"]
-            self._trained = Settings(**{k: saved[k] for k in (*FIXED, *FIXED_IF_READ, *DEFAULTS)})
+            self._trained = Settings(
+                **{k: saved[k] for k in (*CAMERAS, *ACTIONS, *PROXIMITY, *DEFAULTS)}
+            )
             names, categories = config["goals"]["names"], config["goals"]["categories"]
             self._goal_ids = {name: names.index(name) for name in config["goals_seen"]}
             self._goals = GoalSpace(tuple(names), tuple(categories)) if names else None

@@ -4,7 +4,6 @@ import contextlib
 import math
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +63,7 @@ class Training(BaseCallback):
         self._goal_names = goals.names if goals else ()
         self._has_seen = torch.zeros(len(self._goal_names), dtype=torch.bool)
         self._config = config | {
-            "env_arguments": asdict(self._settings) | {"shard": 0, "num_shards": 1},
+            "env_arguments": self._settings.as_dict() | {"shard": 0, "num_shards": 1},
             "goals": {"names": self._goal_names, "categories": goals.categories if goals else ()},
         }
         if config["steps_done"] or (folder / run_folder.RESUME_FILE).exists():

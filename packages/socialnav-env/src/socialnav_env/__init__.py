@@ -6,7 +6,8 @@ Importing this package registers the ids in `ENVIRONMENTS`.
 from socialnav_env.envs.readout import PRIVILEGED_SENSORS, GoalSpace
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.scenes.categories import CATEGORIES, GOAL_CATEGORIES, PERSON
-from socialnav_env.sim.settings import Settings
+from socialnav_env.sim.crowd_models import Crowd
+from socialnav_env.sim.settings import PLACE_SETTINGS, Settings
 from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS, Action
 
 __all__ = [
@@ -16,9 +17,11 @@ __all__ = [
     "METRICS",
     "OUTCOMES",
     "PERSON",
+    "PLACE_SETTINGS",
     "PRIVILEGED_SENSORS",
     "REWARD_TERMS",
     "Action",
+    "Crowd",
     "GoalSpace",
     "Settings",
 ]

@@ -137,7 +137,7 @@ def test_other_mistakes_in_making_an_env(maple, tmp_path):
         gym.make(ENV_ID, num_peple=2)
     with pytest.raises(FileNotFoundError, match=r"nowhere.* does not exist; give a folder"):
         gym.make(ENV_ID, scenes=tmp_path / "nowhere")
-    with pytest.raises(FileNotFoundError, match=r"holds no .navmesh"):
+    with pytest.raises(FileNotFoundError, match=r"holds no scene"):
         gym.make(ENV_ID, scenes=tmp_path)
     with pytest.raises(ValueError, match="`episodes` needs `scenes`"):
         gym.make(ENV_ID, episodes=maple["episodes"])

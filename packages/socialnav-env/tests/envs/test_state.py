@@ -36,7 +36,9 @@ def test_a_state_of_other_envs_is_refused():
 
 def test_shards_split_the_scenes_and_share_them_if_there_are_too_few(maple):
     for shard in range(3):
-        envs = gym.make_vec("PointNav-v0", 40, sensors=(), split="val", open_scenes=4, shard=shard, num_shards=3)
+        envs = gym.make_vec(
+            "PointNav-v0", 40, sensors=(), split="val", open_scenes=4, shard=shard, num_shards=3
+        )
         assert set(envs.reset(seed=0)[1]["episode_index"] // 10 % 3) == {shard}
     envs = gym.make_vec("ObjectNav-v0", 60, sensors=(), shard=2, num_shards=3, **maple)
     assert len(set(envs.reset(seed=0)[1]["episode_index"])) == 60

@@ -11,7 +11,7 @@ import trimesh
 
 from socialnav_env.evaluation import evaluate
 from socialnav_env.scenes.formats import mp3d
-from socialnav_env.scenes.formats.gltf import read_gltf
+from socialnav_env.scenes.formats.nearest import nearest_faces
 
 
 @pytest.fixture
@@ -46,17 +46,18 @@ def begin(folder, env_id="ObjectNav-v0", episode=0, **arguments):
 
 
 def test_a_navmesh_for_another_size_is_not_used(copy, scene):
-    (scene / "maple.objectnav.navmesh").unlink()
-    with pytest.raises(
-        ValueError, match=r"maple.navmesh is for robot_radius=0.1, robot_height=1.5"
-    ):
-        begin(copy)
-    assert np.isfinite(begin(copy, robot_radius=0.1, robot_height=1.5)[1]["distance_to_goal"])
+    for name in ("maple.objectnav.navmesh", "maple.glb"):
+        (scene / name).unlink()
+    with pytest.raises(ValueError, match=r"maple.navmesh is for 0.1 × 1.5 m.*no mesh to bake"):
+        begin(copy, sensors=())
+    info = begin(copy, sensors=(), robot_radius=0.1, robot_height=1.5)[1]
+    assert np.isfinite(info["distance_to_goal"])
 
 
 def test_people_share_the_robots_navmesh_if_there_is_no_other(copy, scene):
     (scene / "maple.objectnav.navmesh").replace(scene / "maple.navmesh")
-    assert begin(copy, "SocialObjectNav-v0")[1]["people"].shape == (3, 3)
+    (scene / "maple.glb").unlink()
+    assert begin(copy, "SocialObjectNav-v0", sensors=())[1]["people"].shape == (3, 3)
 
 
 def test_every_way_to_name_the_files_gives_the_same_episode(copy, scene):
@@ -196,17 +197,55 @@ def test_mismatched_files_are_explained(copy, hall):
 
 
 def test_labels_carry_over_to_a_mesh_with_other_triangles(scene):
-    source, ply = scene / "maple.glb", scene / "maple_semantic.ply"
-    mesh, objects = read_gltf(source), mp3d.read_house(scene / "maple.house")[0]
-    expected = mp3d.label_mesh(mesh, source, ply, objects).categories
-    finer = mesh.select(np.arange(len(mesh)).repeat(3))
-    weights = np.float32(
-        [np.roll([[1, 0, 0], [0, 1, 0], [1 / 3] * 3], k, axis=1) for k in range(3)]
+    faces, instances = mp3d.read_semantic_ply(scene / "maple_semantic.ply")
+    thirds = [np.roll([[1, 0, 0], [0, 1, 0], [1 / 3] * 3], k, axis=1) for k in range(3)]
+    finer = (np.float32(thirds) @ faces[:, None]).reshape(-1, 3, 3)
+    is_right = instances[nearest_faces(finer, faces)] == instances.repeat(3)
+    assert np.average(is_right, weights=trimesh.triangles.area(finer)) > 0.97
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["maple.glb", "maple.objectnav.navmesh", "maple.house", "maple_semantic.ply", "maple.json.gz"],
+)
+def test_a_git_lfs_pointer_or_a_file_of_another_kind_is_named(copy, name):
+    path = next(copy.rglob(name))
+    path.write_text(f"version git-lfs/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n")
+    with pytest.raises(ValueError, match=f"{name} is a Git LFS pointer"):
+        begin(copy)
+    shutil.copy(copy / "expected" / "frames.npz", path)
+    with pytest.raises(ValueError, match=name):
+        begin(copy)
+
+
+def test_only_the_scenes_in_use_are_parsed_and_episodes_keep_their_order(copy, scene, document):
+    content = copy / "episodes" / "val" / "content"
+    (content / "maple.json.gz").unlink()
+    goals = document["goals_by_category"]
+    goals |= {
+        key.replace("maple", other): value for key, value in goals.items() for other in "abcd"
+    }
+    for name, scenes in {"1": "aaaa", "2": "bcbc", "3": "dddd", "4": "ca"}.items():
+        pairs = zip(document["episodes"], scenes, strict=False)
+        episodes = [episode | {"scene_id": f"{letter}.glb"} for episode, letter in pairs]
+        if name == "3":
+            episodes[2]["start_position"] = "damaged"
+        save(document | {"episodes": episodes}, content).rename(content / f"{name}.json.gz")
+    for letter in "abcd":
+        shutil.copy(scene / "maple.objectnav.navmesh", copy / "scenes" / f"{letter}.navmesh")
+    env = gym.make(
+        "ObjectNav-v0", scenes=copy / "scenes", episodes=copy / "episodes", split="val", sensors=()
     )
-    finer.corners[:] = (weights @ mesh.corners[:, None]).reshape(-1, 3, 3)
-    other_source = scene / "maple.navmesh"  # any other content, so that the cache misses
-    found = mp3d.label_mesh(finer, other_source, ply, objects).categories
-    assert (
-        np.average(found == expected.repeat(3), weights=trimesh.triangles.area(finer.corners))
-        > 0.98
-    )
+    assert env.unwrapped.num_episodes == 14
+    for index, (letter, row) in {
+        1: ("a", 1),
+        6: ("b", 2),
+        7: ("c", 3),
+        12: ("c", 0),
+        13: ("a", 1),
+    }.items():
+        position = env.reset(options={"episode": index})[1]["position"]
+        np.testing.assert_allclose(position, document["episodes"][row]["start_position"], atol=0.01)
+        assert env.unwrapped.batch.simulator.site_of(0).scene.name == letter
+    with pytest.raises(ValueError, match=r"3\.json\.gz, episode 2"):
+        env.reset(options={"episode": 8})

@@ -45,10 +45,10 @@ def arguments():
     restarts = Restarts(everyone, everyone, np.zeros(1, TICKET), actions, actions)
     return {
         "begin": (world, state),
-        "step": (world, state, actions),
+        "step": (world, state, actions, 0),
         "draw": (*sights, counts, new_frames(1, 16, 16, simulator.settings.sensors)),
         "count": (*sights[:2], counts, state.robots),
-        "sort": (state.robots, actions, restarts),
+        "sort": (state, actions, restarts),
         "deal": (0, restarts, state, state),
         "oracle": (world, state, np.zeros(1, MEMORY)),
     }
@@ -72,6 +72,8 @@ def test_kernels_compile_to_ptx(name, arguments, monkeypatch):
     assert ".entry" in ptx
     assert "st.global" in ptx
     assert not re.search(r"\b(add|sub|mul|fma|div|sqrt)\S*\.f64", ptx)  # slow on most GPUs
+    if name != "deal":  # which copies whole records
+        assert len(re.findall(r"\bld\S*\.u8", ptx)) < 30  # no record is read byte by byte
 
 
 def test_the_tests_for_a_card_pass_in_numbas_simulator(request):

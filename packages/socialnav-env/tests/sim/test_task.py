@@ -9,7 +9,7 @@ import pytest
 from socialnav_env import REWARD_TERMS
 from socialnav_env.scenes.navigation.surface import snap_all
 
-STOP, FORWARD, LEFT, RIGHT = range(4)
+STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN = range(6)
 approx = pytest.approx
 
 
@@ -187,3 +187,24 @@ def test_someone_on_another_storey_does_not_count(maple, arguments, counts):
     *_, info = play(env, LEFT)
     assert info["people"][0, 1] < 1 < upstairs[1]
     assert (info["risk"][0] > 0, info["social_compass"].any()) == (counts, counts)
+
+
+def test_looking_up_and_down_tilts_the_camera_alone():
+    cameras = {"sensors": ["depth"], "resolution": 33, "min_depth": 0, "max_depth": 10}
+    env = gym.make("SocialObjectNav-v0", split="val", look_actions=True, **cameras)
+    assert env.action_space.n == 6
+    level, start = env.reset(options={"episode": 0})
+    for _ in range(3):
+        seen, _, _, _, info = env.step(LOOK_DOWN)
+    assert 10 * seen["depth"][16, 16] == pytest.approx(0.88, abs=0.03)  # the floor, or a rug
+    np.testing.assert_equal((info["position"], info["yaw"]), (start["position"], start["yaw"]))
+    assert (info["people"] != start["people"]).any()
+    for _ in range(3):
+        seen = env.step(LOOK_UP)[0]
+    assert np.mean(seen["depth"] == level["depth"]) > 0.8
+    env.step(LOOK_UP)
+    np.testing.assert_equal(env.reset(options={"episode": 0})[0], level)
+    env = gym.make("ObjectNav-v0", sensors=())
+    env.reset()
+    with pytest.raises(ValueError, match="4 and 5 need look_actions=True"):
+        env.step(LOOK_UP)

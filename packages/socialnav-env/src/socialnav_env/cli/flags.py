@@ -13,12 +13,13 @@ _SHAPES = {
     "sensors": "[NAME ...]",
     "scenes": "PATH",
     "episodes": "PATH",
+    "scene_dataset_config": "PATH",
 }
 
 
 def _flag(setting: Field) -> tuple[str, Any, Any]:
     """A flag that is None unless given, since its default depends on the env and the agent."""
-    kind: Any = tuple[int, ...] if setting.name == "resolution" else setting.type
+    kind: Any = {"resolution": tuple[int, ...], "crowd": str}.get(setting.name, setting.type)
     metavar = _SHAPES.get(setting.name) or (None if kind is bool else "VALUE")
     is_fixed = setting.default is not None and setting.name not in ("split", "num_people")
     options = tyro.conf.arg(

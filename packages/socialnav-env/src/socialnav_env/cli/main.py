@@ -7,22 +7,31 @@ from importlib.metadata import EntryPoint, entry_points
 import tyro
 
 COMMANDS_GROUP = "socialnav.commands"
-_EVALUATE = EntryPoint("evaluate", "socialnav_env.cli.evaluate:evaluate_command", COMMANDS_GROUP)
+_OWN_COMMANDS = {
+    "evaluate": "evaluate:evaluate_command",
+    "episodes generate": "datasets:generate_episodes",
+    "scenes check": "scenes:check_scenes",
+    "scenes export": "datasets:export_scenes",
+    "scenes show": "scenes:show_scene",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    words = [*(sys.argv[1:] if argv is None else argv)] or ["--help"]
     # Only the chosen command is imported, so evaluating a baseline never waits for PyTorch.
-    commands = {entry.name: entry for entry in (*entry_points(group=COMMANDS_GROUP), _EVALUATE)}
-    usage = f"usage: socialnav {{{','.join(commands)}}} ...\nEach command has its own --help."
-    if name in ("-h", "--help"):
-        print(usage)
-        return
+    commands = {entry.name: entry for entry in entry_points(group=COMMANDS_GROUP)}
+    for name, target in _OWN_COMMANDS.items():
+        commands[name] = EntryPoint(name, f"socialnav_env.cli.{target}", COMMANDS_GROUP)
+    usage = f"usage: socialnav {{{', '.join(commands)}}} ...\nEach command has its own --help."
+    name = words[0] if words[0] in commands else " ".join(words[:2])
     if name not in commands:
-        hint = " It comes with the socialnav-agents package." if name == "train" else ""
+        if name.endswith(("-h", "--help")):
+            print(usage)
+            return
+        hint = " It comes with the socialnav-agents package." if words[0] == "train" else ""
         sys.exit(f"socialnav: there is no command {name!r}.{hint}\n{usage}")
     try:
-        tyro.cli(commands[name].load(), args=arguments, prog=f"socialnav {name}")
+        tyro.cli(commands[name].load(), args=words[len(name.split()) :], prog=f"socialnav {name}")
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         sys.exit(f"socialnav {name}: {error}")
     except KeyboardInterrupt:

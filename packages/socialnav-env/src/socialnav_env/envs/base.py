@@ -14,11 +14,6 @@ from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.state import RUNNING, Action
 
 RENDER_MODES = ["rgb_array"]
-ACTION_NAMES = ", ".join(f"{action.value} ({action.name.lower()})" for action in Action)
-
-
-def wrong_action(action: object) -> ValueError:
-    return ValueError(f"action {action!r} is not accepted; give {ACTION_NAMES}")
 
 
 class EnvBatch:
@@ -40,7 +35,7 @@ class EnvBatch:
             )
         self.simulator = Simulator(settings, num_envs, bool(render_mode))
         self.observation_space = observation_space(self.simulator.settings, self.simulator.dataset)
-        self.action_space: spaces.Discrete = spaces.Discrete(len(Action))
+        self.action_space: spaces.Discrete = spaces.Discrete(settings.num_actions)
         self.num_envs, self.has_begun = int(num_envs), False
         self._viewer = None
         if render_mode:
@@ -97,11 +92,22 @@ class EnvBatch:
             expected = f"{shape[0]} actions, one for each env" if shape else "one action"
             raise ValueError(f"expected {expected}, not an array of shape {array.shape}")
         array = array.reshape(-1)
+        count = self.action_space.n
         is_whole = array.dtype.kind in "iu"
-        if not is_whole or array.min() < 0 or array.max() >= len(Action):
-            wrong = array[(array < 0) | (array >= len(Action))] if is_whole else array
-            raise wrong_action(wrong.tolist()[0])
+        if not is_whole or array.min() < 0 or array.max() >= count:
+            wrong = array[(array < 0) | (array >= count)] if is_whole else array
+            raise self.wrong_action(wrong.tolist()[0])
         return array.astype(np.int64)
+
+    def wrong_action(self, action: object) -> ValueError:
+        known = [f"{each.value} ({each.name.lower()})" for each in Action][: self.action_space.n]
+        hint = ". 4 and 5 need look_actions=True" if action in (4, 5) and len(known) == 4 else ""
+        return ValueError(f"action {action!r} is not accepted; give {', '.join(known)}{hint}")
+
+    def close(self) -> None:
+        self.simulator.cameras.close()
+        if self._viewer:
+            self._viewer.close()
 
     def observe(self, envs: Envs | None = None) -> Batch:
         envs = self.simulator.all_envs if envs is None else envs

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from socialnav_env.envs.base import wrong_action
 from socialnav_env.envs.readout import Batch, ending_views, result_views, senses, step_views
 from socialnav_env.envs.vector import NavigationVectorEnv
 from socialnav_env.runtime import cuda
@@ -67,7 +66,7 @@ class CudaVectorEnv(NavigationVectorEnv):
         self._card.step(on_card, self._restarts)
         if action := self._card.wrong_action:
             self._card.wrong_action = 0
-            raise wrong_action(action)
+            raise self.batch.wrong_action(action)
         rewards, terminated, truncated = self._results
         return dict(self.observations), rewards, terminated, truncated, self._info | self._endings
 

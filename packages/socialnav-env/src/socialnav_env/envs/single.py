@@ -52,5 +52,8 @@ class NavigationEnv(TaskInfo, gym.Env):
     def render(self) -> Image:
         return self.batch.render(0)
 
+    def close(self) -> None:
+        self.batch.close()
+
     def _observe(self) -> dict:
         return {name: values[0] for name, values in self.batch.observe().items()}

@@ -99,6 +99,10 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
     def render(self) -> tuple[Image, ...]:
         return tuple(self.batch.render(env) for env in range(self.num_envs))
 
+    def close_extras(self, **_: Any) -> None:
+        if hasattr(self, "batch"):  # Gymnasium also closes an env that failed to be made
+            self.batch.close()
+
     def _final_observations(self, envs: Envs) -> NDArray:
         observations, final = self.batch.observe(envs), np.full(self.num_envs, None, object)
         for row, env in enumerate(envs):

@@ -12,7 +12,6 @@ from PIL import ImageDraw, ImageFont
 from socialnav_env.render.floor_plan import INK, PAPER, FloorPlan
 from socialnav_env.scenes.categories import CATEGORIES, PERSON
 from socialnav_env.scenes.mesh import Image
-from socialnav_env.sim.cameras import Cameras
 from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.state import OUTCOMES
 
@@ -49,7 +48,10 @@ class Viewer:
         # The agent's own images can be tiny or lack colour, so people get a larger one too.
         height, width = simulator.settings.resolution
         size = SIDE * SMOOTHING, SMOOTHING * min(2 * round(SIDE * width / height / 2) + 2, 2 * SIDE)
-        self._wide_camera = Cameras(simulator.settings, size, ("rgb",), 1)
+        self._wide_camera = simulator.new_cameras(size, ("rgb",), 1)
+
+    def close(self) -> None:
+        self._wide_camera.close()
 
     def record(self, envs: Envs) -> None:
         """Note where everyone is; call after each reset and step."""

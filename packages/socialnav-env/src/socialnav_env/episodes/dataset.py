@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.render.models import Model
+from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.navigation.geodesic import Chart
 from socialnav_env.scenes.navigation.surface import SPOT
 from socialnav_env.scenes.scene import Scene
 
-EPISODE = np.dtype(
+EPISODE = record_type(
     [
         ("index", "i8"),  # in its split
         ("goal", "i8"),  # ObjectNav only: the value of `objectgoal`
@@ -20,8 +20,7 @@ EPISODE = np.dtype(
         ("yaw", "f4"),
         ("scene", "i4"),  # in its split
         ("is_playable", "i4"),  # whether the goal can be reached from the start
-    ],
-    align=True,
+    ]
 )
 
 
@@ -33,6 +32,13 @@ class Site:
     scene: Scene
     model: Model | None
     chart: Chart  # the robot's; field i leads to the view points of goal i
+    rows: tuple[NDArray, ...] = ()  # from episode files: the indices in the split, and their rows
+
+    @property
+    def nbytes(self) -> int:
+        mesh = self.scene.mesh
+        arrays = *self.chart, *self.rows, *(mesh.arrays().values() if mesh else ())
+        return sum(array.nbytes for array in arrays)
 
 
 class Dataset(ABC):

@@ -1,19 +1,20 @@
 """Episodes drawn from their index, in generated houses or in the user's scenes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
-from socialnav_env.episodes.view_points import find_view_points
+from socialnav_env.episodes.view_points import GoalObject, find_view_points, view_points_by_object
 from socialnav_env.render.models import bake_model
 from socialnav_env.runtime.jit import ZERO, compiled, f32
 from socialnav_env.runtime.random import Key, fold, name_key, uniform
 from socialnav_env.runtime.vectors import distance, store
 from socialnav_env.scenes.categories import CATEGORY_IDS, GOAL_CATEGORIES
+from socialnav_env.scenes.loading import load_scene
 from socialnav_env.scenes.navigation.geodesic import (
     UNREACHABLE,
     Chart,
@@ -22,7 +23,7 @@ from socialnav_env.scenes.navigation.geodesic import (
     make_chart,
 )
 from socialnav_env.scenes.navigation.surface import random_point
-from socialnav_env.scenes.scene import SceneNeeds, generate_scene, load_scene
+from socialnav_env.scenes.scene import SceneNeeds, generate_scene
 
 # Each split's house seeds. No seed is in two of them.
 HOUSE_SEEDS = {"train": range(10_000), "val": range(10_000, 10_100), "test": range(10_100, 10_200)}
@@ -49,19 +50,19 @@ class GeneratedDataset(Dataset):
             )
         self._split, self._files, self._needs = split, files, needs
         self._view_point_distance = view_point_distance
-        self._per_scene = (EPISODES_PER_HOUSE if files is None else EPISODES_PER_FILE)[split]
+        self.per_scene = (EPISODES_PER_HOUSE if files is None else EPISODES_PER_FILE)[split]
         self.scene_count = len(HOUSE_SEEDS[split] if files is None else files)
         self.goal_names = GOAL_CATEGORIES if finds_objects else ()
         self.goal_categories = tuple(CATEGORY_IDS[name] for name in self.goal_names)
 
     def __len__(self) -> int:
-        return self.scene_count * self._per_scene
+        return self.scene_count * self.per_scene
 
     def scenes_of(self, indices: NDArray) -> NDArray:
-        return indices // self._per_scene
+        return indices // self.per_scene
 
     def indices_in(self, scene: int) -> NDArray:
-        return np.arange(scene * self._per_scene, (scene + 1) * self._per_scene)
+        return np.arange(scene * self.per_scene, (scene + 1) * self.per_scene)
 
     def load(self, scene: int) -> Site:
         if self._files is None:
@@ -84,6 +85,15 @@ class GeneratedDataset(Dataset):
                 self._view_point_distance,
             )
         return Site(scene, loaded, model, make_chart(loaded.navmesh, view_points))
+
+    def goal_objects(self, site: Site, goals: Collection[int]) -> list[GoalObject]:
+        assert site.scene.mesh is not None
+        assert site.model is not None
+        wanted = [c if goal in goals else -1 for goal, c in enumerate(self.goal_categories)]
+        sight = self._needs.robot_height, self._view_point_distance
+        return view_points_by_object(
+            site.scene.mesh, site.model, site.scene.navmesh, wanted, *sight
+        )
 
     def episodes(self, site: Site, indices: NDArray) -> NDArray:
         episodes = np.zeros(len(indices), EPISODE)

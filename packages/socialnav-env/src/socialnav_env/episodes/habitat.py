@@ -1,4 +1,4 @@
-"""A split of a Habitat dataset, with its scenes."""
+"""A split of a Habitat dataset, with its scenes. Episodes are parsed when their scene is loaded."""
 
 from pathlib import Path
 
@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
-from socialnav_env.episodes.habitat_files import EpisodeFile, read_split
+from socialnav_env.episodes.habitat_files import EpisodeFile, list_split, read_episode_file
+from socialnav_env.episodes.survey import survey
 from socialnav_env.render.models import bake_model
 from socialnav_env.scenes.categories import CATEGORY_IDS
-from socialnav_env.scenes.formats.layout import find_scene, scene_stem
+from socialnav_env.scenes.formats.layout import find_scenes, scene_stem
+from socialnav_env.scenes.loading import load_scene
 from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
 from socialnav_env.scenes.navigation.surface import NOWHERE, snap_all
-from socialnav_env.scenes.scene import SceneNeeds, load_scene
+from socialnav_env.scenes.scene import SceneNeeds
 
 START_TOLERANCE_M = 0.5  # a start farther from the navmesh was made for another scene or robot
 
@@ -21,66 +23,81 @@ class HabitatDataset(Dataset):
     def __init__(
         self, episodes: Path, split: str, scenes: Path, needs: SceneNeeds, finds_objects: bool
     ) -> None:
-        files = read_split(episodes, split)
-        self._needs = needs
-        self._read_goal_table(files, finds_objects)
-        scene_ids = list(dict.fromkeys(name for file in files for name in file.scenes))
+        paths, self._needs, self._finds_objects = list_split(episodes, split), needs, finds_objects
+        # The goals are in the top file or, failing that, in every other.
+        self._read_goal_table([read_episode_file(path) for path in paths[:2]])
+        surveys = survey(paths)
+        scene_ids = list(dict.fromkeys(name for names, _ in surveys for name in names))
         if not scene_ids:
-            raise ValueError(f"{files[0].path} and its content folder hold no episodes")
-        self._paths = _scene_paths(scene_ids, scenes)
-        self.scene_count = len(self._paths)
+            raise ValueError(f"{paths[0]} and its content folder hold no episodes")
+        self._scenes = list(_scene_paths(scene_ids, scenes).items())
+        self.scene_count = len(self._scenes)
 
-        numbers = {name: number for number, name in enumerate(self._paths)}
-        goals = {name: number for number, name in enumerate(self.goal_names)}
-        for file in files:
-            for table in (file.rows, file.view_points):
-                table["scene"] = np.array([numbers.get(s, -1) for s in file.scenes])[table["scene"]]
-                table["category"] = np.array([*map(goals.get, file.categories), 0])[
-                    table["category"]
-                ]
-        rows = np.concatenate([file.rows for file in files])
-        self._rows = rows[rows["scene"] >= 0]
-        self._view_points = np.concatenate([file.view_points for file in files])
+        numbers = {scene_id: number for number, (scene_id, _) in enumerate(self._scenes)}
+        self._files: list[list[Path]] = [[] for _ in numbers]  # that hold each scene's episodes
+        owners = []
+        for path, (names, in_file) in zip(paths, surveys, strict=True):
+            owners.append(np.array([numbers.get(name, -1) for name in names], np.int32)[in_file])
+            for name in set(names) & set(numbers):
+                self._files[numbers[name]].append(path)
+        self._owners = np.concatenate(owners)
+        self._owners = self._owners[self._owners >= 0]
 
-    def _read_goal_table(self, files: list[EpisodeFile], finds_objects: bool) -> None:
-        ids = {name: id_ for file in files for name, id_ in file.goal_ids.items()}
+    def _read_goal_table(self, files: list[EpisodeFile]) -> None:
+        self._goal_ids = ids = {name: id_ for f in files for name, id_ in f.goal_ids.items()}
         mpcat40 = CATEGORY_IDS | {name: id_ for f in files for name, id_ in f.mpcat40_ids.items()}
         for file in files:
-            if ((file.rows["category"] >= 0) != finds_objects).any():
-                kind = "PointNav" if finds_objects else "ObjectNav"
-                raise ValueError(
-                    f"{file.path} holds {kind} episodes; use {kind}-v0 or Social{kind}-v0"
-                )
-            for name in set(file.categories) - set(ids):
-                raise ValueError(f"{file.path}: {name!r} is not in 'category_to_task_category_id'")
-        names = {id_: name for name, id_ in ids.items()} if finds_objects else {}
-        if finds_objects and len(names) < len(ids):
+            self._check(file)
+        names = {id_: name for name, id_ in ids.items()} if self._finds_objects else {}
+        if self._finds_objects and len(names) < len(ids):
             raise ValueError(f"{files[0].path}: 'category_to_task_category_id' repeats an id")
         count = max(names, default=-1) + 1
         self.goal_names = tuple(names.get(id_, f"unused {id_}") for id_ in range(count))
         self.goal_categories = tuple(mpcat40.get(name, -1) for name in self.goal_names)
 
+    def _check(self, file: EpisodeFile) -> EpisodeFile:
+        if ((file.rows["category"] >= 0) != self._finds_objects).any():
+            kind = "PointNav" if self._finds_objects else "ObjectNav"
+            raise ValueError(f"{file.path} holds {kind} episodes; use {kind}-v0 or Social{kind}-v0")
+        for name in set(file.categories) - set(self._goal_ids):
+            raise ValueError(f"{file.path}: {name!r} is not in 'category_to_task_category_id'")
+        return file
+
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._owners)
 
     def scenes_of(self, indices: NDArray) -> NDArray:
-        return self._rows["scene"][indices]
+        return self._owners[indices]
 
     def indices_in(self, scene: int) -> NDArray:
-        return np.flatnonzero(self._rows["scene"] == scene)
+        return np.flatnonzero(self._owners == scene)
 
     def load(self, scene: int) -> Site:
-        loaded = load_scene(list(self._paths.values())[scene], self._needs)
-        views = self._view_points[self._view_points["scene"] == scene]
+        (scene_id, path), indices = self._scenes[scene], self.indices_in(scene)
+        parts: list[list[NDArray]] = [[], []]
+        known: dict[str, str] = {}
+        for file in map(self._check, map(read_episode_file, self._files[scene])):
+            number = file.scenes.index(scene_id) if scene_id in file.scenes else -1
+            goals = np.array([*map(self._goal_ids.get, file.categories), 0])
+            for found, table in zip(parts, (file.rows, file.view_points), strict=True):
+                found.append(table[table["scene"] == number])
+                found[-1]["category"] = goals[found[-1]["category"]]
+            objects = file.goal_objects.get(scene_id, {})
+            known |= {name: goal for name, goal in objects.items() if goal in CATEGORY_IDS}
+        rows, views = map(np.concatenate, parts)
+        if len(rows) != len(indices):
+            raise ValueError(f"{self._files[scene][0]} has changed, or has 'scene_id' out of place")
+
+        loaded = load_scene(path, self._needs, known)
         goal_sets = [
             snap_all(loaded.navmesh, views["position"][views["category"] == goal], clustered=True)
             for goal in range(len(self.goal_names))
         ]
         model = bake_model(loaded.mesh) if loaded.mesh else None
-        return Site(scene, loaded, model, make_chart(loaded.navmesh, goal_sets))
+        return Site(scene, loaded, model, make_chart(loaded.navmesh, goal_sets), (indices, rows))
 
     def episodes(self, site: Site, indices: NDArray) -> NDArray:
-        rows, navmesh = self._rows[indices], site.scene.navmesh
+        rows, navmesh = site.rows[1][np.searchsorted(site.rows[0], indices)], site.scene.navmesh
         episodes = np.zeros(len(indices), EPISODE)
         episodes["index"], episodes["scene"] = indices, site.number
         episodes["yaw"], episodes["goal"] = rows["yaw"], rows["category"]
@@ -100,7 +117,15 @@ class HabitatDataset(Dataset):
 def _scene_paths(scene_ids: list[str], scenes: Path) -> dict[str, Path]:
     """Each scene's file. Given one file, the episodes of other scenes are left out."""
     if scenes.is_dir():
-        return {scene_id: find_scene(scenes, scene_id) for scene_id in scene_ids}
+        found = find_scenes(scenes, scene_ids)
+        if missing := [scene_id for scene_id in scene_ids if scene_id not in found]:
+            expected = scenes / missing[0].removeprefix("data/scene_datasets/").lstrip("/")
+            others = f", nor are {len(missing) - 1} other scenes there" * (len(missing) > 1)
+            raise FileNotFoundError(
+                f"the episodes need the scene {missing[0]!r}, but neither {expected} nor its "
+                f".navmesh exists{others}; `scenes` should be Habitat's scene_datasets folder"
+            )
+        return found
     names = [scene_stem(Path(scene_id)) for scene_id in scene_ids]
     if len(set(names)) > 1 and scene_stem(scenes) not in names:
         raise ValueError(f"no episode is set in {scenes}; their scenes are {', '.join(names)}")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
-from socialnav_env.runtime.progress import progress_bar
+from socialnav_env.scenes.formats.files import require_content
 
 # `scene` and `category` index a file's own lists of names. PointNav's category is -1.
 ROW = np.dtype(
@@ -30,9 +30,10 @@ class EpisodeFile(NamedTuple):
     goal_ids: dict[str, int]
     mpcat40_ids: dict[str, int]
     content_pattern: str
+    goal_objects: dict[str, dict[str, str]]  # by scene, each goal object's name and category
 
 
-def read_split(episodes: Path, split: str) -> list[EpisodeFile]:
+def list_split(episodes: Path, split: str) -> list[Path]:
     """A split's top file and then its content files, in the order that Habitat reads them."""
     if episodes.is_dir():
         top = episodes / split / f"{split}.json.gz"
@@ -52,29 +53,33 @@ def read_split(episodes: Path, split: str) -> list[EpisodeFile]:
         )
     first = read_episode_file(top)
     pattern = first.content_pattern.removeprefix("{data_path}/").replace("{scene}", "*")
+    if not pattern.strip("./") or pattern.startswith("/") or "**" in pattern:
+        raise ValueError(f"{top}: 'content_scenes_path' should be like {_CONTENT_PATTERN!r}")
     # macOS leaves `._name` files in archives and on shared drives.
     contents = sorted(f for f in top.parent.glob(pattern) if f != top and f.name[0] != ".")
-    files = [first]
-    with progress_bar(transient=True) as bar:
-        task = bar.add_task("Reading episodes", total=len(contents), note="")
-        for path in contents:
-            files.append(read_episode_file(path))
-            bar.advance(task)
-    return files
+    return [top, *contents]
 
 
 def read_episode_file(path: Path) -> EpisodeFile:
-    arrays = cached_arrays("episodes 1", [path], lambda: _parse(path))
+    arrays = cached_arrays("episodes 2", [path], lambda: _parse(path))
     return EpisodeFile(
         path, arrays["rows"], arrays["view_points"], *json.loads(str(arrays["names"]))
     )
 
 
-def _parse(path: Path) -> Arrays:
+def read_text(path: Path) -> bytes:
+    data = require_content(path).read_bytes()
     try:
-        data = path.read_bytes()
-        document = json.loads(gzip.decompress(data) if path.suffix.lower() == ".gz" else data)
-    except (OSError, EOFError, ValueError, zlib.error) as error:
+        return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a .json.gz or .json episode file: {error}") from error
+
+
+def _parse(path: Path) -> Arrays:
+    text = read_text(path)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not a .json.gz or .json episode file: {error}") from error
     if not isinstance(document, dict) or not isinstance(document.get("episodes"), list):
         raise ValueError(f"{path} is not a Habitat episode file: it has no list 'episodes'")
@@ -82,6 +87,7 @@ def _parse(path: Path) -> Arrays:
     scenes: dict[str, int] = {}
     categories: dict[str, int] = {}
     view_points: dict[tuple[int, int], list] = {}
+    goal_objects: dict[str, dict[str, str]] = {}
     rows = []
     for number, episode in enumerate(document["episodes"]):
         try:
@@ -100,6 +106,8 @@ def _parse(path: Path) -> Arrays:
                         for goal in goals
                         for view in goal["view_points"] or ()
                     ]
+                    named = {str(goal.get("object_name")): str(name) for goal in goals}
+                    goal_objects.setdefault(scene_id, {}).update(named)
             _, y, _, w = _numbers(episode, "start_rotation", 4)
             start = _numbers(episode, "start_position", 3)
             rows.append((scene, category, start, 2 * math.atan2(y, w), target))
@@ -114,6 +122,7 @@ def _parse(path: Path) -> Arrays:
         _id_table(path, document, "category_to_task_category_id"),
         _id_table(path, document, "category_to_mp3d_category_id"),
         str(document.get("content_scenes_path") or _CONTENT_PATTERN),
+        goal_objects,
     ]
     return {
         "rows": np.array(rows, ROW),

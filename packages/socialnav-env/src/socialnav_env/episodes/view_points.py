@@ -1,6 +1,7 @@
 """Where a robot has found an object: on the navmesh, near it and in sight of it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from socialnav_env.render.bvh import MAX_PENDING
 from socialnav_env.render.models import Model
 from socialnav_env.render.rays import is_hidden
 from socialnav_env.runtime.jit import ZERO, Record, compiled, f32, i64, inlined
+from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, dot, load, store, sub
 from socialnav_env.scenes.mesh import Mesh
 from socialnav_env.scenes.navigation.navmesh import Navmesh
@@ -20,7 +22,7 @@ SAMPLES = 64  # points that stand for an object's surface
 RAYS = 6  # lines of sight tried from each grid point
 STOREY_M = f32(2)  # an object farther than this above or below the camera is on another floor
 
-TARGET = np.dtype(
+TARGET = record_type(
     [
         ("points", "f4", (3, SAMPLES)),  # axis first, so that distances vectorise
         ("normals", "f4", (SAMPLES, 3)),
@@ -32,6 +34,13 @@ TARGET = np.dtype(
 )
 
 
+class GoalObject(NamedTuple):
+    goal: int  # its category's place among those asked for
+    instance: int
+    centre: NDArray
+    view_points: NDArray  # SPOT
+
+
 def find_view_points(
     mesh: Mesh,
     model: Model,
@@ -41,9 +50,33 @@ def find_view_points(
     reach: float,
 ) -> list[NDArray]:
     """For each category, the SPOTs within `reach` of one of its objects that see that object."""
-    spots = _grid(navmesh)
-    sees = np.zeros((len(categories), len(spots)), bool)
-    targets, stack = _sample_objects(mesh, categories), np.empty(MAX_PENDING, np.int32)
+    return _find(
+        model, navmesh, _sample_objects(mesh, categories), len(categories), eye_height, reach
+    )
+
+
+def view_points_by_object(
+    mesh: Mesh,
+    model: Model,
+    navmesh: Navmesh,
+    categories: Sequence[int],
+    eye_height: float,
+    reach: float,
+) -> list[GoalObject]:
+    """Each object of the categories that can be seen from somewhere."""
+    targets = _sample_objects(mesh, categories)
+    goals, targets["goal"] = targets["goal"].tolist(), np.arange(len(targets))
+    centres = (targets["low"] + targets["high"]) / 2
+    spots = _find(model, navmesh, targets, len(targets), eye_height, reach)
+    found = map(GoalObject, goals, targets["instance"].tolist(), centres, spots)
+    return [each for each in found if len(each.view_points)]
+
+
+def _find(
+    model: Model, navmesh: Navmesh, targets: NDArray, goals: int, eye_height: float, reach: float
+) -> list[NDArray]:
+    spots, stack = _grid(navmesh), np.empty(MAX_PENDING, np.int32)
+    sees = np.zeros((goals, len(spots)), bool)
     _look(model.nodes, model.packets, targets, spots, f32(eye_height), f32(reach), stack, sees)
     return [spots.take(np.flatnonzero(row)) for row in sees]
 

@@ -21,8 +21,11 @@ class RandomAgent(_Blind):
 
     name = "random"
 
+    def prepare(self, batch: EnvBatch) -> None:
+        self._count = int(batch.action_space.n)
+
     def act(self, turn: Turn) -> NDArray[np.int64]:
-        return (turn.chance * len(Action)).astype(np.int64)
+        return (turn.chance * self._count).astype(np.int64)
 
 
 class ForwardAgent(_Blind):

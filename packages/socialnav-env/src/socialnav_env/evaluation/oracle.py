@@ -5,18 +5,18 @@ That is nearly always one move. Where none helps, as in a tight corner, the rule
 away from the goal and still cannot loop.
 """
 
-import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.runtime.jit import FAR, Record, f32, i64, portable
 from socialnav_env.runtime.launch import Kernel
+from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import load
 from socialnav_env.scenes.navigation.geodesic import Chart, Field, find_route
 from socialnav_env.sim.pool import World, chart_of
 from socialnav_env.sim.stages import drive, goal_field, yaw_after
 from socialnav_env.sim.state import FORWARD, LEFT, RIGHT, STOP, State
 
-MEMORY = np.dtype([("action", "i8"), ("turns_on_goal", "i8"), ("record", "f4")], align=True)
+MEMORY = record_type([("action", "i8"), ("turns_on_goal", "i8"), ("record", "f4")])
 MAX_PLANS = 25_000  # of one length: four moves, with twelve headings
 # In forward steps:
 TURN_COST = f32(0.12)

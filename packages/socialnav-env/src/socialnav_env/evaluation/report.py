@@ -3,7 +3,6 @@
 import base64
 import json
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +43,7 @@ def describe(evaluation: Evaluation) -> dict[str, Any]:
         "semantic": "true" if "semantic" in evaluation.settings.sensors else "none",
         "seed": evaluation.seed,
         "intervals_resample": resampled_unit(evaluation.episodes),
-        "settings": asdict(evaluation.settings),
+        "settings": evaluation.settings.as_dict(),
     }
 
 

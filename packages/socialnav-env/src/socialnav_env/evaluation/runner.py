@@ -1,5 +1,6 @@
 """Plays each episode of a split exactly once."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,7 +62,8 @@ def evaluate(
     agent.prepare(batch)
 
     result = Evaluation(agent.name, env_id, batch.simulator.settings, agent.privileged, seed)
-    _Runner(batch, agent, total, result).run(on_progress)
+    with contextlib.closing(batch):
+        _Runner(batch, agent, total, result).run(on_progress)
     if not result.episodes:
         raise ValueError(
             f"none of the {total} episodes has a goal that can be reached; check that the "

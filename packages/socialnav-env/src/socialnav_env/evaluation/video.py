@@ -1,7 +1,6 @@
 """Replays of evaluated episodes. An episode is fixed by its index, so its actions suffice."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +50,7 @@ def write_video(
 
 def _replay_env(evaluation: Evaluation, indices: Sequence[int]) -> NavigationEnv:
     """The evaluated env, with a camera even for a blind agent if the scenes have meshes."""
-    arguments = asdict(evaluation.settings)
+    arguments = dict(vars(evaluation.settings))
     if not evaluation.settings.sensors:
         try:
             env = NavigationEnv("rgb_array", **arguments | {"sensors": ("depth",)})

@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.runtime.jit import FAR, HALF, ONE, Record, compiled, f32, inlined
+from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, add, load, store, sub
 
 # A node's children, and a leaf's triangles. Loops this long are the shortest that get vectorised.
 BRANCHES = 16
-NODE = np.dtype(
+NODE = record_type(
     [
         ("centres", "f4", (3, BRANCHES)),
         ("extents", "f4", (3, BRANCHES)),  # half of each box's size; negative for an unused one
@@ -22,9 +23,9 @@ MAX_PENDING = _MAX_DEPTH * BRANCHES  # children that a walk may have yet to visi
 
 Box = tuple[Vec, Vec]  # lowest and highest corner
 _EMPTY = ((FAR, FAR, FAR), (-FAR, -FAR, -FAR))
-_BOX = np.dtype([("low", "f4", 3), ("high", "f4", 3), ("count", "i4"), ("cost", "f4")])
+_BOX = record_type([("low", "f4", 3), ("high", "f4", 3), ("count", "i4"), ("cost", "f4")])
 # A node of the binary tree that is built first. `left` is 0 in a leaf; the right child follows it.
-_FORK = np.dtype(
+_FORK = record_type(
     [("low", "f4", 3), ("high", "f4", 3), *((n, "i4") for n in ("first", "count", "left", "depth"))]
 )
 

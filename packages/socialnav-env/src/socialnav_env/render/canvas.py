@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from socialnav_env.render.bvh import BRANCHES, MAX_PENDING
 from socialnav_env.render.models import MODEL
 from socialnav_env.runtime.jit import f32, inlined
+from socialnav_env.runtime.records import record_type
 
 TILE_BITS = 3
 TILE_SIDE = 1 << TILE_BITS
@@ -31,14 +32,14 @@ CAMERA_SENSORS = {
 }
 
 # A model as the camera sees it. x, y and w are the rows of the projection.
-VIEW = np.dtype([*MODEL.descr, *((name, "f4", 3) for name in ("eye", "x", "y", "w"))])
+VIEW = record_type([*MODEL.descr, *((name, "f4", 3) for name in ("eye", "x", "y", "w"))])
 # Nearness is 1 / depth, which is linear on the screen. Tiles hold its `rank`; 0 is empty.
-TILE = np.dtype([("ranks", "i4", TILE_PIXELS), ("ids", "i4", TILE_PIXELS)])
+TILE = record_type([("ranks", "i4", TILE_PIXELS), ("ids", "i4", TILE_PIXELS)])
 # A box or triangle on the screen: the pixels it may cover, and the nearness it may reach.
 _FOOTPRINT = [("left", "i4"), ("right", "i4"), ("top", "i4"), ("bottom", "i4"), ("nearest", "f4")]
-PENDING = np.dtype([*_FOOTPRINT, ("child", "i4")])
+PENDING = record_type([*_FOOTPRINT, ("child", "i4")])
 # A node's boxes or a packet's triangles, worked on side by side.
-BUNDLE = np.dtype(
+BUNDLE = record_type(
     [
         *((name, kind, BRANCHES) for name, kind in _FOOTPRINT),
         ("order", "f4", BRANCHES),
@@ -47,8 +48,8 @@ BUNDLE = np.dtype(
     ]
 )
 # A value across a triangle: base + (per_x·x + per_y·y + offset) × depth.
-GRADIENT = np.dtype([(name, "f4") for name in ("per_x", "per_y", "offset", "base")])
-SHADER = np.dtype(
+GRADIENT = record_type([(name, "f4") for name in ("per_x", "per_y", "offset", "base")])
+SHADER = record_type(
     [
         *((name, GRADIENT) for name in ("u", "v", "red", "green", "blue")),
         ("nearness", "f4", 3),  # per x, per y, offset
@@ -62,11 +63,11 @@ def _tile_of(channels: int, dtype: type) -> np.dtype:
     """One tile of a sensor's values. `words` is the same memory, for copying 8 bytes at a time."""
     row_words = channels * np.dtype(dtype).itemsize
     formats = [(dtype, TILE_PIXELS * channels), ("u8", (TILE_SIDE, row_words))]
-    return np.dtype({"names": ["values", "words"], "formats": formats, "offsets": [0, 0]})
+    return record_type({"names": ["values", "words"], "formats": formats, "offsets": [0, 0]})
 
 
 # One tile while it is shaded.
-EASEL = np.dtype(
+EASEL = record_type(
     [
         ("depths", "f4", TILE_PIXELS),
         *((name, "i4", TILE_PIXELS) for name in ("texel_indices", "colours", "texels")),

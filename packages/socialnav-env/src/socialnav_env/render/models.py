@@ -9,6 +9,7 @@ from PIL import Image as Pillow
 from socialnav_env.render.bvh import BRANCHES, NODE, build_bvh
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.jit import Record, inlined
+from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec
 from socialnav_env.scenes.mesh import Image, Mesh
 
@@ -18,22 +19,22 @@ MIP_LEVELS = 9
 MAX_TEXTURE_SIDE = 8192
 
 # The triangles of a leaf, side by side. Unused branches have no area.
-PACKET = np.dtype(
+PACKET = record_type(
     [
         ("corners", "f4", (3, 3, BRANCHES)),
         ("instances", "i4", BRANCHES),
         ("categories", "u1", BRANCHES),
     ]
 )
-SURFACES = np.dtype(
+SURFACES = record_type(
     [
         ("uvs", "f4", (BRANCHES, 3, 2)),
         ("textures", "i4", BRANCHES),
         ("colours", "u1", (BRANCHES, 3, 3)),
     ]
 )
-MIP = np.dtype([("start", "u4"), ("width_bits", "i4"), ("height_bits", "i4")])
-MODEL = np.dtype([(name, "i8") for name in ("nodes", "packets", "mips")])  # arena starts
+MIP = record_type([("start", "u4"), ("width_bits", "i4"), ("height_bits", "i4")])
+MODEL = record_type([(name, "i8") for name in ("nodes", "packets", "mips")])  # arena starts
 
 _WHITE = np.full((1, 1, 3), 255, np.uint8)
 
@@ -101,7 +102,8 @@ class ModelStore:
 
     @property
     def used_bytes(self) -> int:
-        return sum(arena.used_bytes for arena in self.arenas.values())
+        images = (image for each in self._texture_sets.values() for image in each.images)
+        return sum(a.used_bytes for a in self.arenas.values()) + sum(i.nbytes for i in images)
 
     def add(self, model: Model) -> NDArray:
         handle = np.zeros((), MODEL)

@@ -11,6 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 NO_TEXTURE = -1
+# Each quarter's corners as weights of the whole triangle's.
+_QUARTERS = (np.eye(3, dtype=np.float32) / 2)[
+    [
+        [(0, 0), (0, 1), (0, 2)],
+        [(0, 1), (1, 1), (1, 2)],
+        [(0, 2), (1, 2), (2, 2)],
+        [(0, 1), (1, 2), (0, 2)],
+    ],
+    :,
+].sum(axis=2)
 
 Image = NDArray[np.uint8]  # (height, width, 3)
 
@@ -37,6 +47,14 @@ class Mesh:
     def select(self, triangles: NDArray) -> "Mesh":
         """The triangles picked by a mask or by indices."""
         return replace(self, **{name: array[triangles] for name, array in self.arrays().items()})
+
+    def split(self, is_chosen: NDArray[np.bool_]) -> "Mesh":
+        """The other triangles, then each chosen one as four."""
+        pieces = self.select(np.flatnonzero(is_chosen).repeat(4))
+        weights = np.tile(_QUARTERS, (len(pieces) // 4, 1, 1))
+        corners, uvs, colours = (weights @ x for x in (pieces.corners, pieces.uvs, pieces.colours))
+        pieces = replace(pieces, corners=corners, uvs=uvs, colours=colours.round().astype(np.uint8))
+        return Mesh.join([self.select(~is_chosen), pieces])
 
     @staticmethod
     def join(meshes: Sequence["Mesh"]) -> "Mesh":

@@ -18,10 +18,11 @@ from socialnav_env.render.canvas import (
 )
 from socialnav_env.render.raster import clear, draw_model
 from socialnav_env.render.shade import shade
-from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, i64, inlined
+from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, compiled, f32, i64, inlined
 from socialnav_env.runtime.launch import SKIP, Kernel
+from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import ground_distance, load
-from socialnav_env.scenes.people import STRIDE_M
+from socialnav_env.scenes.people import FRAMES, LOOKS, STRIDE_M
 from socialnav_env.sim.pool import ScenePool, Scenery
 from socialnav_env.sim.settings import MAX_SIDE, Settings
 from socialnav_env.sim.state import State
@@ -29,12 +30,11 @@ from socialnav_env.sim.state import State
 STANDING_SPEED = f32(0.1)  # metres a second
 PIXELS_PER_THREAD = 2048  # any fewer are drawn sooner than a thread wakes
 
-LENS = np.dtype(
+LENS = record_type(
     [
         *((name, "i8") for name in ("height", "width", "patch_side", "patches_across")),
         *((name, "f4") for name in ("focal", "eye_height", "min_depth", "max_depth")),
-    ],
-    align=True,
+    ]
 )
 
 
@@ -75,6 +75,9 @@ class Cameras:
         images = {name: image_of(frames, name, height, width) for name in self._sensors}
         return {name: np.ascontiguousarray(image) for name, image in images.items()}
 
+    def close(self) -> None:
+        """Nothing outlives these cameras, unlike habitat-sim's."""
+
     def arguments(self, pool: ScenePool, state: State, envs: NDArray[np.int32]) -> tuple:
         """What `draw_frames` takes before its outputs."""
         sights = state.robots, state.people, pool.world.slots, pool.scenery
@@ -82,11 +85,18 @@ class Cameras:
 
 
 @inlined
-def _pose_of(person: Record, models: NDArray) -> Record:
-    looks, frames = models.shape
+def _pose_of(person: Record) -> tuple[int, int]:
+    """Their look, and the frame of its walk."""
     is_walking = ground_distance(load(person.velocity), (ZERO, ZERO, ZERO)) > STANDING_SPEED
-    frame = int(person.walked * f32(1 / STRIDE_M) * f32(frames)) % frames if is_walking else 0
-    return models[person.look % looks, frame]
+    frame = int(person.walked * f32(1 / STRIDE_M) * f32(FRAMES)) % FRAMES if is_walking else 0
+    return person.look % LOOKS, frame
+
+
+@compiled
+def list_poses(people: NDArray, poses_out: NDArray) -> None:
+    for env in range(len(people)):
+        for number, person in enumerate(people[env]):
+            poses_out[env, number, 0], poses_out[env, number, 1] = _pose_of(person)
 
 
 @Kernel
@@ -113,12 +123,12 @@ def draw_frames(
     height, width = min(lens.patch_side, lens.height - top), min(lens.patch_side, lens.width - left)
     centre = HALF * f32(lens.width - 1 - 2 * left), HALF * f32(lens.height - 1 - 2 * top)
     eye = robot.position[0], robot.position[1] + lens.eye_height, robot.position[2]
-    camera = Camera(eye, robot.yaw, ZERO, lens.focal, centre, height, width)
+    camera = Camera(eye, robot.yaw, robot.pitch, lens.focal, centre, height, width)
     clear(camera, canvas)
     origin = ZERO, ZERO, ZERO
     draw_model(scenery.models, slots[robot.slot].model, origin, ZERO, camera, i64(0), canvas)
     for number, person in enumerate(people[envs[row]]):
-        model, position = _pose_of(person, scenery.people), load(person.position)
+        model, position = scenery.people[_pose_of(person)], load(person.position)
         draw_model(scenery.models, model, position, person.yaw, camera, number + 1, canvas)
     category, corner = (
         scenery.goal_categories[robot.episode.goal],

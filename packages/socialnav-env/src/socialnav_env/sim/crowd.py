@@ -122,13 +122,6 @@ def _wished_yaw(rules: Record, chart: Chart, person: Record) -> float:
 
 
 @inlined
-def _squeeze(a: Record, b: Record) -> float:
-    """The share of their radii that two people keep. In a jam they turn their shoulders."""
-    overdue = max(a.jammed, b.jammed) - SQUEEZE_AFTER_S
-    return min(max(ONE - overdue, TIGHTEST_SQUEEZE), ONE)
-
-
-@inlined
 def _flat(vector: Vec) -> complex:
     return planar(vector[0], vector[2])
 
@@ -159,7 +152,7 @@ def _steer(
     for other in range(len(people) + rules.people_yield):
         if other < len(people):
             where, its_velocity = load(people[other].position), load(people[other].velocity)
-            radii, share = f32(2) * rules.orca_radius * _squeeze(person, people[other]), HALF
+            radii, share = f32(2) * min(person.radius, people[other].radius), HALF
         else:  # the robot does not reciprocate
             where, its_velocity = robot, scale(robot_move, ONE / step)
             radii, share = rules.orca_radius + rules.robot_radius, ONE
@@ -168,7 +161,7 @@ def _steer(
             avoid(offset, velocity, _flat(its_velocity), radii, horizon, step, share, planes[count])
             count += 1
 
-    wish = _flat(scale(heading(_wished_yaw(rules, chart, person)), rules.people_speed))
+    wish = _flat(load(person.chosen_velocity))
     chosen = choose_velocity(planes[:count], walls, rules.people_speed, wish, scratch[1])
     store(person.chosen_velocity, (chosen.real, ZERO, chosen.imag))
 
@@ -212,17 +205,29 @@ def _closest_approach(rules: Record, before: Vec, after: Vec) -> float:
 
 
 @portable
-def move_people(
-    rules: Record,
-    chart: Chart,
-    robot_before: Vec,
-    robot_after: Vec,
-    people: NDArray,
-    scratch: NDArray,
-) -> float:
-    """Advance everyone by a step. Returns how near anyone came to the robot during it."""
+def make_wishes(rules: Record, chart: Chart, people: NDArray) -> None:
+    """Choose the velocity along each one's route, as if they were alone."""
+    for person in people:
+        way = heading(_wished_yaw(rules, chart, person))
+        store(person.chosen_velocity, scale(way, rules.people_speed))
+        # In a jam they turn their shoulders.
+        share = min(max(ONE - (person.jammed - SQUEEZE_AFTER_S), TIGHTEST_SQUEEZE), ONE)
+        person.radius = rules.orca_radius * share
+
+
+@portable
+def avoid_each_other(
+    rules: Record, chart: Chart, robot: Record, people: NDArray, scratch: NDArray
+) -> None:
+    before = load(robot.last_position)
     for number in range(len(people)):
-        _steer(rules, chart, robot_before, sub(robot_after, robot_before), people, number, scratch)
+        _steer(rules, chart, before, sub(load(robot.position), before), people, number, scratch)
+
+
+@portable
+def move_people(rules: Record, chart: Chart, robot: Record, people: NDArray) -> float:
+    """Advance everyone by a step. Returns how near anyone came to the robot during it."""
+    robot_before, robot_after = load(robot.last_position), load(robot.position)
     nearest = FAR
     for person in people:
         before = sub(load(person.position), robot_before)

@@ -16,7 +16,7 @@ from socialnav_env.runtime.cuda import DeviceArray, Mirror
 from socialnav_env.sim.cameras import Cameras, count_goal_pixels, draw_frames
 from socialnav_env.sim.restarts import TICKET, Restarts, deal_episodes, sort_envs
 from socialnav_env.sim.simulator import Simulator
-from socialnav_env.sim.stages import begin_episodes, take_steps
+from socialnav_env.sim.stages import WHOLE_STEP, begin_episodes, take_steps
 from socialnav_env.sim.state import LASTING, new_state, with_room_for
 
 REFILL_STEPS = 32
@@ -84,12 +84,12 @@ class CudaSimulator:
         everyone, lanes, lists = self._everyone, len(self._everyone), self._lists
         world, state, step = self._world, self._state, self._steps or 0
         if restarts == "after":
-            take_steps.on_cuda(everyone, lanes, world, state, actions)
-        sort_envs.on_cuda(everyone, lanes, state.robots, actions, lists)
+            take_steps.on_cuda(everyone, lanes, world, state, actions, WHOLE_STEP)
+        sort_envs.on_cuda(everyone, lanes, state, actions, lists)
         if restarts == "after":
             self._draw(lists.ended, self.final_frames)
         else:
-            take_steps.on_cuda(lists.running, lanes, world, state, actions)
+            take_steps.on_cuda(lists.running, lanes, world, state, actions, WHOLE_STEP)
         if restarts:
             deal_episodes.on_cuda(everyone, lanes, step, lists, state, self._finals)
             begin_episodes.on_cuda(lists.ended, lanes, world, state)

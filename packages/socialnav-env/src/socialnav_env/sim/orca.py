@@ -6,12 +6,12 @@ x + iz.
 
 import math
 
-import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.runtime.jit import ZERO, Record, f32, inlined, portable
+from socialnav_env.runtime.records import record_type
 
-HALF_PLANE = np.dtype([("normal", "c8"), ("offset", "f4")])  # allows v where normal · v ≥ offset
+HALF_PLANE = record_type([("normal", "c8"), ("offset", "f4")])  # allows v where normal · v ≥ offset
 PARALLEL = f32(1e-5)
 
 

@@ -12,6 +12,7 @@ from socialnav_env.episodes.dataset import Dataset, Site
 from socialnav_env.render.models import MODEL, Model, Models, ModelStore, bake_model
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.jit import Record, inlined
+from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes import people
 from socialnav_env.scenes.navigation.geodesic import GATE, ROUTE, Chart
 from socialnav_env.scenes.navigation.navmesh import PATCH, POLYGON
@@ -22,8 +23,8 @@ from socialnav_env.sim.settings import Settings
 # A split this small is soon visited again, so its scenes stay until they fill the memory allowed.
 KEPT_SCENES, KEPT_BYTES = 128, 2**30
 
-CHART = np.dtype([(name, "i8", 2) for name in Chart._fields])  # start and stop in each arena
-SLOT = np.dtype([("model", MODEL), ("robot_chart", CHART), ("people_chart", CHART)])
+CHART = record_type([(name, "i8", 2) for name in Chart._fields])  # start and stop in each arena
+SLOT = record_type([("model", MODEL), ("robot_chart", CHART), ("people_chart", CHART)])
 
 
 class World(NamedTuple):
@@ -63,23 +64,38 @@ def _people_models() -> list[list[Model]]:
 
 
 class ScenePool:
-    def __init__(self, dataset: Dataset, settings: Settings, textured: bool) -> None:
-        self._dataset, self._draws = dataset, settings.draws
+    def __init__(self, dataset: Dataset, settings: Settings, is_shown: bool) -> None:
+        self._dataset, is_builtin = dataset, settings.renderer == "builtin"
+        self._draws = settings.draws and is_builtin
+        # The viewer draws plans from meshes, and habitat-sim is handed generated ones.
+        self._keeps_meshes = is_shown or not is_builtin
+        # A spare scene in habitat-sim would be a whole process.
+        self._keeps_spares = dataset.scene_count <= KEPT_SCENES and (
+            self._draws or not settings.draws
+        )
         self._chart_names = ("robot_chart", "people_chart")[: 1 + bool(settings.num_people)]
-        self._models = ModelStore(textured)
+        self._models = ModelStore(is_shown or "rgb" in settings.sensors)
         self._charts = [Arena(dtype) for dtype in (POLYGON, PATCH, GATE, ROUTE, SPOT, np.int64)]
         self._slots = Arena(SLOT)
         self._resident: dict[int, tuple[int, Site]] = {}  # slot and site by scene, oldest first
         self.most_gates = 0
         self.has_grown = False
         self._people = np.zeros((1, 1), MODEL)
-        if settings.num_people and settings.draws:
+        if settings.num_people and self._draws:
             self._people = np.array([[self._models.add(m) for m in ms] for ms in _people_models()])
         self._categories = np.array(dataset.goal_categories or (-1,), np.int64)
         self._publish()
 
     def __len__(self) -> int:
         return len(self._resident)
+
+    def __contains__(self, scene: int) -> bool:
+        return scene in self._resident
+
+    @property
+    def used_bytes(self) -> int:
+        held = sum(site.nbytes for _, site in self._resident.values())
+        return held + self._models.used_bytes + sum(arena.used_bytes for arena in self._charts)
 
     @property
     def arenas(self) -> list[Arena]:
@@ -95,8 +111,7 @@ class ScenePool:
 
     def trim(self, in_use: Collection[int]) -> None:
         for scene in [scene for scene in self._resident if scene not in in_use]:
-            used_bytes = self._models.used_bytes + sum(arena.used_bytes for arena in self._charts)
-            if self._dataset.scene_count > KEPT_SCENES or used_bytes > KEPT_BYTES:
+            if not self._keeps_spares or self.used_bytes > KEPT_BYTES:
                 self._remove(self._resident.pop(scene)[0])
         self.has_grown = False
 
@@ -110,7 +125,8 @@ class ScenePool:
                 start = arena.add(array)
                 slot[name][part] = start, start + len(array)
         self.most_gates = max(self.most_gates, len(site.chart.gates))
-        return self._slots.add(slot), replace(site, model=None)
+        scene = site.scene if self._keeps_meshes else replace(site.scene, mesh=None)
+        return self._slots.add(slot), replace(site, scene=scene, model=None)
 
     def _remove(self, index: int) -> None:
         slot = self._slots.array[index]

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE
 from socialnav_env.runtime.launch import SKIP, Kernel
-from socialnav_env.sim.state import RUNNING, Action, State
+from socialnav_env.runtime.records import record_type
+from socialnav_env.sim.state import RUNNING, State
 
-ACTIONS = len(Action)
-TICKET = np.dtype([("episode", EPISODE), ("slot", "i8")], align=True)
+TICKET = record_type([("episode", EPISODE), ("slot", "i8")])
 
 
 class Restarts(NamedTuple):
@@ -22,10 +22,10 @@ class Restarts(NamedTuple):
 
 
 @Kernel
-def sort_envs(env: int, lane: int, robots: NDArray, actions: NDArray, out: Restarts) -> None:
-    is_running = robots[env].outcome == RUNNING
+def sort_envs(env: int, lane: int, state: State, actions: NDArray, out: Restarts) -> None:
+    is_running = state.robots[env].outcome == RUNNING
     out.running[env], out.ended[env] = (env, SKIP) if is_running else (SKIP, env)
-    if not 0 <= actions[env] < ACTIONS:
+    if not 0 <= actions[env] < state.rules[0].num_actions:
         out.wrong_action[0] = actions[env]
 
 

@@ -3,7 +3,7 @@
 import difflib
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -16,6 +16,9 @@ from socialnav_env.scenes.formats.layout import SCENE_SUFFIXES
 
 MAX_PEOPLE = 32
 MAX_SIDE = 4096
+# Where a run is rather than what it is, so they may change when it resumes.
+PLACE_SETTINGS = ("scenes", "episodes", "scene_dataset_config", "device", "num_threads")
+CROWDS = ("orca", "rvo2")
 
 
 def _setting(default: Any, meaning: str, low: float = -1e6, high: float = 1e6) -> Any:
@@ -32,6 +35,10 @@ class Settings:
     scenes: str | None = _setting(None, "A scene folder or file; by default, generated houses")
     episodes: str | None = _setting(None, "A Habitat dataset folder or file; by default, generated")
     split: str = _setting("train", "train, val, test, or any split of `episodes`")
+    scene_up: str = _choice("The upward axis of the scenes' meshes", "auto", "y", "z")
+    scene_dataset_config: str | None = _setting(
+        None, "habitat-sim's; by default, the nearest in a folder above the scene"
+    )
     max_steps: int = _setting(500, "The step that truncates an episode", 1, 100_000)
 
     resolution: tuple[int, int] = _setting((256, 256), "Pixels: a side, or height and width")
@@ -50,6 +57,8 @@ class Settings:
     robot_height: float = _setting(0.88, "Metres; also the camera's height", 0.1, 2)
     forward_step: float = _setting(0.25, "The length of a forward move, metres", 0.01, 10)
     turn_angle: float = _setting(30.0, "The angle of a turn, degrees", 1, 180)
+    look_actions: bool = _setting(False, "Add Habitat's actions 4, look up, and 5, look down")
+    tilt_angle: float = _setting(30.0, "The angle of a look up or down, degrees", 1, 90)
     step_duration: float = _setting(0.25, "Seconds that pass in a step", 0.01, 10)
 
     num_people: int = _setting(3, "People in the scene", 0, MAX_PEOPLE)
@@ -80,8 +89,8 @@ class Settings:
     exploration_voxel: float = _setting(2.5, "A voxel's side, metres", 0.05)
     collision_penalty: float = _setting(0.0, "Cost of colliding with a person")
 
-    renderer: str = _choice("What draws the cameras", "builtin")
-    crowd: str = _choice("What steers the people", "orca")
+    renderer: str = _choice("What loads, bakes and draws the scenes", "builtin", "habitat")
+    crowd: str | Callable = _setting("orca", "What steers people: orca, rvo2 or module:function")  # noqa: RUF009
     device: str = _choice("Where a vector env runs", "cpu", "cuda")
     num_threads: int | None = _setting(None, "By default, one for each core", 1, 1024)
     open_scenes: int = _setting(16, "The most scenes that new episodes are drawn from", 1, 1024)
@@ -109,6 +118,14 @@ class Settings:
             object.__setattr__(self, "success_distance", 0.1 if self.goal == "object" else 0.2)
         if self.scene_steps is None:  # a GPU would otherwise wait for houses to be built
             object.__setattr__(self, "scene_steps", 20_000 if self.device == "cpu" else 500_000)
+        if self.device == "cuda" and (self.renderer, self.crowd) != ("builtin", "orca"):
+            raise ValueError("device='cuda' needs renderer='builtin' and crowd='orca'")
+        if self.scene_dataset_config and self.renderer != "habitat":
+            raise ValueError("scene_dataset_config needs renderer='habitat'")
+        if self.scene_dataset_config and not Path(self.scene_dataset_config).is_file():
+            raise FileNotFoundError(
+                f"scene_dataset_config={self.scene_dataset_config!r} is missing"
+            )
         if self.shard >= self.num_shards:
             raise ValueError(f"shard={self.shard} must be below num_shards={self.num_shards}")
         if self.min_depth >= self.max_depth:
@@ -121,8 +138,20 @@ class Settings:
             accepted = f"give a folder, or a file ending in {', '.join(SCENE_SUFFIXES)}"
             if not Path(self.scenes).exists():
                 raise FileNotFoundError(f"scenes={self.scenes!r} does not exist; {accepted}")
-            if Path(self.scenes).suffix.lower() not in SCENE_SUFFIXES:
+            if not self.scenes.lower().endswith(SCENE_SUFFIXES):
                 raise ValueError(f"scenes={self.scenes!r} is not a scene; {accepted}")
+
+    def as_dict(self) -> dict[str, Any]:
+        """For JSON. A crowd model is given by its name."""
+        values = {setting.name: getattr(self, setting.name) for setting in fields(self)}
+        if callable(self.crowd):
+            named = self.crowd if hasattr(self.crowd, "__qualname__") else type(self.crowd)
+            values["crowd"] = f"{named.__module__}:{named.__qualname__}"
+        return values
+
+    @property
+    def num_actions(self) -> int:
+        return 6 if self.look_actions else 4
 
     @property
     def draws(self) -> bool:
@@ -141,6 +170,10 @@ def _checked(setting: Any, value: Any) -> Any:
         if isinstance(value, str) and value in choices:
             return value
         accepted = " or ".join(map(repr, choices))
+    elif setting.name == "crowd":
+        if callable(value) or (isinstance(value, str) and (value in CROWDS or ":" in value)):
+            return value
+        accepted = "'orca', 'rvo2', a function of a Crowd, or its name as 'module:function'"
     elif setting.name == "resolution":
         sides = tuple(value) if is_sequence else (value, value)
         if len(sides) == 2 and all(_is_whole(side, 1, MAX_SIDE) for side in sides):

@@ -1,6 +1,7 @@
 """A batch of envs: the state, the scenes that it lives in, and the kernels that move it."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +10,22 @@ from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
 from socialnav_env.episodes.generated import GeneratedDataset
 from socialnav_env.episodes.habitat import HabitatDataset
 from socialnav_env.runtime.launch import available_cores
+from socialnav_env.scenes.formats.habitat_sim.process import habitat_python
 from socialnav_env.scenes.formats.layout import list_scenes
 from socialnav_env.scenes.scene import SceneNeeds
 from socialnav_env.sim.cameras import Cameras
+from socialnav_env.sim.crowd_models import find_crowd_model, steer
 from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.schedule import Schedule
 from socialnav_env.sim.settings import Settings
-from socialnav_env.sim.stages import begin_episodes, take_steps
-from socialnav_env.sim.state import new_state, with_room_for
+from socialnav_env.sim.stages import (
+    AFTER_STEERING,
+    BEFORE_STEERING,
+    WHOLE_STEP,
+    begin_episodes,
+    take_steps,
+)
+from socialnav_env.sim.state import STOP, new_state, with_room_for
 
 MAX_ENVS = 2**16
 MAX_BATCH_PIXELS = 2**31
@@ -25,16 +34,21 @@ WALKERS_PER_THREAD = 256  # any fewer are moved sooner than a thread wakes
 Envs = NDArray[np.int32]  # indices into the batch
 
 
-def open_dataset(settings: Settings) -> Dataset:
-    finds_objects = settings.goal == "object"
+def open_dataset(settings: Settings, is_shown: bool = False) -> Dataset:
+    finds_objects, habitat = settings.goal == "object", settings.renderer == "habitat"
     finds_view_points = finds_objects and not settings.episodes
     has_label_sensor = bool({"semantic", "instance"} & set(settings.sensors))
     needs = SceneNeeds(
         settings.robot_radius,
         settings.robot_height,
         people=settings.num_people > 0,
-        mesh=settings.draws or finds_view_points,
+        mesh=(settings.draws and not habitat) or finds_view_points,
         labels=has_label_sensor or settings.require_in_view or finds_view_points,
+        textures=is_shown or "rgb" in settings.sensors,
+        up=settings.scene_up,
+        habitat=habitat,
+        habitat_draws=habitat and settings.draws,
+        dataset_config=settings.scene_dataset_config,
     )
     if settings.episodes and settings.scenes:
         episodes, scenes = Path(settings.episodes), Path(settings.scenes)
@@ -56,11 +70,21 @@ class Simulator:
         self.settings = settings
         self.all_envs: Envs = np.arange(num_envs, dtype=np.int32)
         self.lanes = min(settings.num_threads or available_cores(), num_envs)
-        self.dataset = open_dataset(settings)
-        self.pool = ScenePool(self.dataset, settings, is_shown or "rgb" in settings.sensors)
+        if settings.renderer == "habitat":
+            habitat_python()
+        self._crowd_model = find_crowd_model(settings)
+        self.dataset = open_dataset(settings, is_shown)
+        self.pool = ScenePool(self.dataset, settings, is_shown)
         self.schedule = Schedule(self.dataset, self.pool, settings, num_envs)
         self.state = new_state(settings, num_envs, self.lanes)
-        self.cameras = Cameras(settings, settings.resolution, settings.sensors, self.lanes)
+        self.cameras = self.new_cameras(settings.resolution, settings.sensors, self.lanes)
+
+    def new_cameras(self, size: tuple[int, int], sensors: tuple[str, ...], lanes: int) -> Any:
+        if self.settings.renderer == "builtin":
+            return Cameras(self.settings, size, sensors, lanes)
+        from socialnav_env.sim.habitat_cameras import HabitatCameras
+
+        return HabitatCameras(self.settings, size, sensors, self.settings.require_in_view)
 
     def site_of(self, env: int) -> Site:
         return self.pool.fetch(int(self.state.robots["episode"]["scene"][env]))[1]
@@ -95,7 +119,14 @@ class Simulator:
     def step(self, envs: Envs, actions: NDArray[np.int64]) -> None:
         """Step some envs, whose episodes must be running. `actions` covers the whole batch."""
         self.schedule.steps_since_rotation += len(envs)
-        take_steps.on_cpu(envs, self.lanes_for(envs), self.pool.world, self.state, actions)
+        arguments = envs, self.lanes_for(envs), self.pool.world, self.state, actions
+        if self._crowd_model is None:
+            take_steps.on_cpu(*arguments, WHOLE_STEP)
+            return
+        take_steps.on_cpu(*arguments, BEFORE_STEERING)
+        if self.settings.num_people and len(moving := envs[actions[envs] != STOP]):
+            steer(self._crowd_model, self.settings, self.state, moving)
+        take_steps.on_cpu(*arguments, AFTER_STEERING)
 
     def draw(self, envs: Envs) -> dict[str, NDArray]:
         return self.cameras.draw(self.pool, self.state, envs) if self.settings.draws else {}

@@ -3,19 +3,18 @@
 import io
 import json
 import zipfile
-from dataclasses import asdict
 
 import numpy as np
 
+from socialnav_env.sim.settings import PLACE_SETTINGS
 from socialnav_env.sim.simulator import Simulator
 from socialnav_env.sim.state import LASTING, with_room_for
 
 FORMAT_VERSION = 1
-MAY_DIFFER = ("scenes", "episodes", "device", "num_threads")  # files move, and so do jobs
 
 
 def _identity(simulator: Simulator) -> dict:
-    settings = {k: v for k, v in asdict(simulator.settings).items() if k not in MAY_DIFFER}
+    settings = {k: v for k, v in simulator.settings.as_dict().items() if k not in PLACE_SETTINGS}
     sizes = {"num_envs": len(simulator.all_envs), "num_episodes": len(simulator.dataset)}
     return json.loads(json.dumps({"format_version": FORMAT_VERSION, **sizes, **settings}))
 

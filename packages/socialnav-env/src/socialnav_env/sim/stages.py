@@ -17,7 +17,13 @@ from socialnav_env.scenes.navigation.geodesic import (
     solve_field,
 )
 from socialnav_env.scenes.navigation.surface import advance
-from socialnav_env.sim.crowd import move_people, place_people, wrap_angle
+from socialnav_env.sim.crowd import (
+    avoid_each_other,
+    make_wishes,
+    move_people,
+    place_people,
+    wrap_angle,
+)
 from socialnav_env.sim.pool import World, chart_of
 from socialnav_env.sim.scoring import reward_step, score_episode
 from socialnav_env.sim.sensors import sense_people, sense_pose
@@ -25,6 +31,7 @@ from socialnav_env.sim.state import (
     FORWARD,
     HUMAN_COLLISION,
     LEFT,
+    LOOK_UP,
     RUNNING,
     STOP,
     SUCCESS,
@@ -32,6 +39,8 @@ from socialnav_env.sim.state import (
     WRONG_STOP,
     State,
 )
+
+WHOLE_STEP, BEFORE_STEERING, AFTER_STEERING = range(3)
 
 
 @inlined
@@ -75,6 +84,7 @@ def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
     robot.steps = robot.turns = robot.voxels_seen = robot.courteous_steps = robot.goal_pixels = 0
     robot.outcome, robot.collided, robot.path_length, robot.reward = RUNNING, False, ZERO, ZERO
     robot.terminated = robot.truncated = False
+    robot.tilts, robot.pitch = 0, ZERO
     terms, metrics = robot.reward_terms, robot.metrics
     metrics.success = metrics.spl = metrics.soft_spl = metrics.dts = ZERO
     metrics.human_collision = metrics.psc = metrics.psc_success = ZERO
@@ -93,32 +103,49 @@ def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
     sense_people(rules, robot, state.people[env], state.social_compass[env])
 
 
-@Kernel
-def take_steps(env: int, lane: int, world: World, state: State, actions: NDArray) -> None:
-    rules, robot, people = state.rules[0], state.robots[env], state.people[env]
-    action, slot = actions[env], world.slots[robot.slot]
-    before, distance_before = load(robot.position), robot.distance_to_goal
+@inlined
+def _move_robot(chart: Chart, state: State, env: int, action: int) -> None:
+    rules, robot = state.rules[0], state.robots[env]
+    before, robot.last_distance = load(robot.position), robot.distance_to_goal
+    store(robot.last_position, before)
     robot.steps += 1
     robot.collided = False
-
     if action == STOP:
         is_in_view = robot.goal_pixels > 0 or not rules.require_in_view
         has_arrived = robot.distance_to_goal < rules.success_distance
         robot.outcome = SUCCESS if has_arrived and is_in_view else WRONG_STOP
     elif action == FORWARD:
-        chart = chart_of(world, slot.robot_chart)
         robot.polygon, after, robot.collided = drive(rules, chart, robot.polygon, before, robot.yaw)
         store(robot.position, after)
         robot.path_length += distance(before, after)
         robot.distance_to_goal = _distance_to_goal(chart, state, env)
-    else:
+    elif action < LOOK_UP:
         robot.turns += 1 if action == LEFT else -1
         robot.yaw = yaw_after(rules, robot, 0)
+    else:
+        robot.tilts += 1 if action == LOOK_UP else -1
+        robot.pitch = wrap_angle(f32(robot.tilts) * rules.tilt_angle * f32(math.pi / 180))
+
+
+@Kernel
+def take_steps(
+    env: int, lane: int, world: World, state: State, actions: NDArray, part: int
+) -> None:
+    """A crowd model in Python runs between two calls, for the parts before and after steering."""
+    rules, robot, people = state.rules[0], state.robots[env], state.people[env]
+    action, slot = actions[env], world.slots[robot.slot]
+    chart = chart_of(world, slot.people_chart)
+    if part != AFTER_STEERING:
+        _move_robot(chart_of(world, slot.robot_chart), state, env, action)
+        if action != STOP:
+            make_wishes(rules, chart, people)
+    if part == BEFORE_STEERING:
+        return
 
     if action != STOP:
-        chart, scratch = chart_of(world, slot.people_chart), state.half_planes[lane]
-        closest = move_people(rules, chart, before, load(robot.position), people, scratch)
-        if closest < rules.collision_distance:
+        if part == WHOLE_STEP:
+            avoid_each_other(rules, chart, robot, people, state.half_planes[lane])
+        if move_people(rules, chart, robot, people) < rules.collision_distance:
             robot.outcome = HUMAN_COLLISION
         elif robot.steps >= rules.max_steps:
             robot.outcome = TIMEOUT
@@ -126,7 +153,7 @@ def take_steps(env: int, lane: int, world: World, state: State, actions: NDArray
     sense_pose(robot)
     nearest = sense_people(rules, robot, people, state.social_compass[env])
     robot.courteous_steps += nearest >= rules.personal_space
-    reward_step(rules, robot, distance_before - robot.distance_to_goal, state.voxels[env])
+    reward_step(rules, robot, robot.last_distance - robot.distance_to_goal, state.voxels[env])
     if robot.outcome != RUNNING:
         robot.terminated, robot.truncated = robot.outcome != TIMEOUT, robot.outcome == TIMEOUT
         score_episode(rules, robot)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE
 from socialnav_env.runtime.random import name_key
+from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.navigation.geodesic import ROUTE, SEARCH
 from socialnav_env.scenes.navigation.surface import SPOT
 from socialnav_env.sim.orca import HALF_PLANE
@@ -20,10 +21,12 @@ class Action(IntEnum):
     FORWARD = 1
     LEFT = 2
     RIGHT = 3
+    LOOK_UP = 4  # these two only with `look_actions`
+    LOOK_DOWN = 5
 
 
 # Kernels compare plain integers.
-STOP, FORWARD, LEFT, RIGHT = map(int, Action)
+STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN = map(int, Action)
 OUTCOMES = ("", "success", "wrong_stop", "human_collision", "timeout")
 RUNNING, SUCCESS, WRONG_STOP, HUMAN_COLLISION, TIMEOUT = range(len(OUTCOMES))
 REWARD_TERMS = ("success", "progress", "slack", "exploration", "collision")
@@ -35,15 +38,15 @@ _NUMERIC_SETTINGS = [
     (f.name, _KERNEL_TYPES[f.type]) for f in fields(Settings) if f.type in _KERNEL_TYPES
 ]
 # The settings, as kernels read them.
-RULES = np.dtype(
+RULES = record_type(
     [
         *_NUMERIC_SETTINGS,
         ("split_key", "u8"),
+        ("num_actions", "i8"),
         ("finds_objects", "?"),
-    ],
-    align=True,
+    ]
 )
-ROBOT = np.dtype(
+ROBOT = record_type(
     [
         ("episode", EPISODE),
         ("key", "u8"),  # of this episode's random numbers
@@ -51,12 +54,16 @@ ROBOT = np.dtype(
         ("polygon", "i8"),
         ("steps", "i8"),
         ("turns", "i8"),  # left minus right; counted, so that the yaw never drifts
+        ("tilts", "i8"),  # up minus down
         ("voxels_seen", "i8"),
         ("courteous_steps", "i8"),  # with everyone outside their personal space
         ("goal_pixels", "i8"),  # in the latest frame
         ("outcome", "i8"),
         ("position", "f4", 3),
+        ("last_position", "f4", 3),  # before the latest step
+        ("last_distance", "f4"),  # to the goal, likewise
         ("yaw", "f4"),
+        ("pitch", "f4"),  # of the camera
         ("path_length", "f4"),
         ("start_distance", "f4"),
         ("distance_to_goal", "f4"),
@@ -71,10 +78,9 @@ ROBOT = np.dtype(
         ("collided", "?"),  # with a wall or furniture, in the latest step
         ("terminated", "?"),
         ("truncated", "?"),
-    ],
-    align=True,
+    ]
 )
-PERSON = np.dtype(
+PERSON = record_type(
     [
         ("key", "u8"),
         ("polygon", "i8"),
@@ -84,14 +90,14 @@ PERSON = np.dtype(
         ("velocity", "f4", 3),  # metres a second, level
         ("chosen_velocity", "f4", 3),
         ("yaw", "f4"),
+        ("radius", "f4"),  # that they keep clear, which shrinks in a jam
         ("walked", "f4"),  # metres, which sets the phase of the stride
         ("held_up", "f4"),  # seconds without real progress
         ("jammed", "f4"),  # seconds spent almost still, which walking wears off
         ("best_distance", "f4"),  # the nearest that they have been to their place
-    ],
-    align=True,
+    ]
 )
-VOXEL = np.dtype([("cell", "i4", 3), ("steps", "i4")])
+VOXEL = record_type([("cell", "i4", 3), ("steps", "i4")])
 
 
 class State(NamedTuple):
@@ -116,6 +122,7 @@ def new_state(settings: Settings, num_envs: int, lanes: int) -> State:
     for name, _ in _NUMERIC_SETTINGS:
         rules[name] = getattr(settings, name)
     rules["split_key"] = name_key(f"people of {settings.split}")
+    rules["num_actions"] = settings.num_actions
     rules["finds_objects"] = settings.goal == "object"
     robots = np.zeros(num_envs, ROBOT)
     robots["episode"]["scene"] = -1

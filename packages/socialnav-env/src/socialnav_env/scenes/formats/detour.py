@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from socialnav_env.scenes.formats.files import require_content
 from socialnav_env.scenes.navigation.navmesh import MAX_CORNERS, Navmesh, make_navmesh
 
 _SETTINGS_BYTES = {1: 0, 2: 56}  # by file version
@@ -24,11 +25,12 @@ _DETAIL = np.dtype(
     [("vertex", "<u4"), ("triangle", "<u4"), ("vertices", "u1"), ("triangles", "u1")], align=True
 )
 _WALKABLE = 1
+MAX_EXTENT_M = 2000
 _MARGIN_M = 5  # around the stated bounds; a vertex beyond it can only be damage
 
 
 def read_navmesh(path: Path) -> Navmesh:
-    data = path.read_bytes()
+    data = require_content(path).read_bytes()
     if data[:4] != b"TESM":
         raise ValueError(f"{path} is not a Habitat .navmesh file: it does not start with 'TESM'")
     try:
@@ -67,6 +69,10 @@ def _parse(data: bytes) -> Navmesh:
         raise ValueError("it has no walkable polygons")
     if not ((points > np.subtract(low, _MARGIN_M)) & (points < np.add(high, _MARGIN_M))).all():
         raise ValueError("it has vertices outside its own bounds")
+    if abs(points).max() > MAX_EXTENT_M:
+        raise ValueError(f"it reaches over {MAX_EXTENT_M:,} m from the origin")
+    if polygons["count"].max() > MAX_CORNERS or not 0 < radius < 100 or not 0 < height < 100:
+        raise ValueError("its polygons or its agent's size are damaged")
     is_corner = np.arange(MAX_CORNERS) < polygons["count"][:, None]
     loops = np.where(is_corner, polygons["vertices"].astype(int), -1)
 
@@ -78,3 +84,32 @@ def _parse(data: bytes) -> Navmesh:
     inner = len(vertices) + details["vertex"][owners, None] + local - counts
     patches = points[np.where(local < counts, corner, inner)]
     return make_navmesh(vertices, loops, round(radius, 5), round(height, 5), (patches, owners))
+
+
+def write_navmesh(path: Path, navmesh: Navmesh) -> None:
+    """As version 2 with Habitat's usual settings, so that Habitat does not bake it again."""
+    ours, count = navmesh.polygons, len(navmesh.polygons)
+    vertices, loops = np.unique(ours["corners"][:, :-1].reshape(-1, 3), axis=0, return_inverse=True)
+    if max(len(vertices), 2 * count) >= 2**16:
+        raise ValueError(f"a navmesh of {count:,} polygons does not fit in one tile of {path}")
+    polygons, details = np.zeros(count, _POLYGON), np.zeros(count, _DETAIL)
+    polygons["vertices"], polygons["neighbours"] = loops.reshape(count, -1), ours["neighbours"] + 1
+    polygons["flags"], polygons["count"] = _WALKABLE, ours["count"]
+    details["triangles"] = blades = ours["count"] - 2
+    details["triangle"] = blades.cumsum() - blades
+    owners, blade = np.nonzero(np.arange(MAX_CORNERS - 2) < blades[:, None])
+    outer_edges = (blade == 0) + 4 + 16 * (blade == blades[owners] - 1)  # two bits for each
+    fans = np.stack([0 * blade, blade + 1, blade + 2, outer_edges], axis=1).astype(np.uint8)
+
+    links, low, high = int(ours["count"].sum()), vertices.min(axis=0), vertices.max(axis=0)
+    lengths = count, len(vertices), links, count, 0, len(fans), 0, 0, count
+    size = navmesh.height, navmesh.radius
+    tile = struct.pack("<4s14i10f", b"VAND", 7, 0, 0, 0, 0, *lengths, *size, 0.2, *low, *high, 20)
+    tile += vertices.tobytes() + polygons.tobytes() + bytes(12 * links)
+    tile += details.tobytes() + fans.tobytes()
+    header = struct.pack("<4s2i5f2i", b"TESM", 2, 1, *low, *(high - low)[::2], 1, count)
+    settings = struct.pack(
+        "<13f4?", 0.05, 0.2, *size, 0.2, 45, 20, 20, 12, 1.3, 6, 6, 1, 1, 1, 1, 0
+    )
+    reference = 1 << (count - 1).bit_length()  # of the first tile, with a salt of 1
+    path.write_bytes(header + settings + struct.pack("<Ii", reference, len(tile)) + tile)

@@ -1,42 +1,120 @@
-"""Finding scenes and their navmeshes in a folder like Habitat's `scene_datasets`."""
+"""Finding scenes and their companion files in a folder like Habitat's `scene_datasets`."""
 
 from pathlib import Path, PurePosixPath
 
-MESH_SUFFIXES = (".glb", ".gltf")
-SCENE_SUFFIXES = (*MESH_SUFFIXES, ".navmesh")
+MESH_SUFFIXES = (".glb", ".basis.glb", ".gltf")  # in order of preference
+COMPOSITE_SUFFIX = ".scene_instance.json"
+SCENE_SUFFIXES = (".glb", ".gltf", ".navmesh", COMPOSITE_SUFFIX)
+# Each layout's two label files: the one that names objects, and the one that places them.
+LABEL_SUFFIXES = {
+    "MP3D": (".house", "_semantic.ply"),
+    "HM3D": (".semantic.txt", ".semantic.glb"),
+    "Gibson": (".scn", "_semantic.ply"),
+}
 
 
 def scene_stem(path: Path) -> str:
     """`maple` for `maple.glb`, `maple.basis.glb` and `maple.small.navmesh` alike."""
-    return path.name.partition(".")[0]
+    if path.suffix.lower() == ".navmesh":
+        return path.name.partition(".")[0]
+    if path.name.endswith(COMPOSITE_SUFFIX):
+        return path.name.removesuffix(COMPOSITE_SUFFIX)
+    return path.stem.removesuffix(".basis") if is_mesh(path) else path.name
+
+
+def is_mesh(path: Path) -> bool:
+    return path.suffix.lower() in MESH_SUFFIXES
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(scene_stem(path) + suffix)
 
 
 def navmeshes_beside(path: Path) -> list[Path]:
-    found = path.parent.glob("*.navmesh")
-    return sorted(other for other in found if scene_stem(other) == scene_stem(path))
+    """`ID.navmesh` and `ID.ANYTHING.navmesh`, unless that is another scene's."""
+    stem = scene_stem(path)
+
+    def is_ours(other: Path) -> bool:
+        rival = other.with_suffix(".glb")
+        return other.name.startswith(f"{stem}.") and (
+            scene_stem(rival) == stem or not rival.exists()
+        )
+
+    return sorted(filter(is_ours, path.parent.glob("*.navmesh")))
 
 
-def find_scene(folder: Path, scene_id: str) -> Path:
-    """An episode's scene. Its id may start with folders of the machine that wrote it."""
-    parts = [part for part in PurePosixPath(scene_id).parts if part not in ("/", "..")]
-    for start in range(len(parts)):
-        path = folder.joinpath(*parts[start:])
-        if path.is_file() or navmeshes_beside(path):
-            return path
-    expected = folder / scene_id.removeprefix("data/scene_datasets/").lstrip("/")
-    raise FileNotFoundError(
-        f"the episodes need the scene {scene_id!r}, but neither {expected} nor its .navmesh "
-        "exists; `scenes` should be Habitat's scene_datasets folder"
-    )
+def label_files(path: Path) -> tuple[str, Path, Path] | None:
+    """The layout of a scene's labels and its two files, of which one may be missing."""
+    found = [(name, beside(path, a), beside(path, b)) for name, (a, b) in LABEL_SUFFIXES.items()]
+    named = [each for each in found if each[1].is_file()]
+    return next(iter(named or [each for each in found if each[2].is_file()]), None)
+
+
+def dataset_config_of(path: Path) -> Path | None:
+    """The nearest dataset config above a scene; of HM3D's several, an annotated one."""
+    for folder in path.parents[:4]:
+        if configs := _visible(folder, "*.scene_dataset_config.json"):
+            is_basis = path.name.endswith(".basis.glb")
+            return min(
+                configs,
+                key=lambda each: (
+                    "annotated" not in each.name,
+                    ("basis" in each.name) != is_basis,
+                    len(each.name),
+                ),
+            )
+    return None
+
+
+def find_scenes(folder: Path, scene_ids: list[str]) -> dict[str, Path]:
+    """Each episode's scene that is there. An id may start with folders of another machine."""
+    found, by_stem = {}, None
+    for scene_id in scene_ids:
+        parts = [part for part in PurePosixPath(scene_id).parts if part not in ("/", "..")]
+        tails = (folder.joinpath(*parts[start:]) for start in range(len(parts)))
+        if path := next(filter(None, map(_usable, tails)), None):
+            found[scene_id] = path
+            continue
+        by_stem = by_stem or _by_stem(folder)
+        if len(namesakes := by_stem.get(scene_stem(Path(scene_id)), ())) == 1:
+            found[scene_id] = namesakes[0]
+    return found
 
 
 def list_scenes(scenes: Path) -> list[Path]:
-    """One scene file, or every scene under a folder that has a navmesh."""
+    """One scene file, or every scene under a folder."""
     if not scenes.is_dir():
         return [scenes]
-    navmeshes = [path for path in scenes.rglob("*.navmesh") if scene_stem(path)]
-    if not navmeshes:
-        raise FileNotFoundError(f"scenes={str(scenes)!r} holds no .navmesh; each scene needs one")
-    stems = sorted({path.with_name(scene_stem(path)) for path in navmeshes})
-    meshes = [[stem.with_suffix(suffix) for suffix in MESH_SUFFIXES] for stem in stems]
-    return [next((path for path in paths if path.is_file()), paths[0]) for paths in meshes]
+    if found := sorted(path for paths in _by_stem(scenes).values() for path in paths):
+        return found
+    raise FileNotFoundError(
+        f"scenes={str(scenes)!r} holds no scene: no file ends in {', '.join(SCENE_SUFFIXES)}"
+    )
+
+
+def _usable(path: Path) -> Path | None:
+    """The file, or the same scene's other mesh, or the place of a mesh that has a navmesh."""
+    for each in (path, *(beside(path, suffix) for suffix in MESH_SUFFIXES)):
+        if each.is_file():
+            return each
+    return path if navmeshes_beside(path) else None
+
+
+def _by_stem(folder: Path) -> dict[str, list[Path]]:
+    # The meshes of a composite dataset are its furniture.
+    scenes = set(_visible(folder, f"**/*{COMPOSITE_SUFFIX}"))
+    if not scenes:
+        files = [path for path in _visible(folder, "**/*.*") if ".semantic." not in path.name]
+        meshes = [*filter(is_mesh, files)]
+        taken = {navmesh for mesh in meshes for navmesh in navmeshes_beside(mesh)}
+        lone = [path for path in files if path.suffix == ".navmesh" and path not in taken]
+        scenes = {_usable(beside(path, ".glb")) or path for path in (*meshes, *lone)}
+    by_stem: dict[str, list[Path]] = {}
+    for path in scenes:
+        by_stem.setdefault(scene_stem(path), []).append(path)
+    return by_stem
+
+
+def _visible(folder: Path, pattern: str) -> list[Path]:
+    # macOS leaves `._name` files in archives and on shared drives.
+    return sorted(path for path in folder.glob(pattern) if path.name[0] != ".")

@@ -1,17 +1,16 @@
 """Matterport3D's labels: `ID.house` names the objects, and `ID_semantic.ply` places them."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import trimesh
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
-from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
 from socialnav_env.scenes.categories import CATEGORIES, CATEGORY_IDS
 from socialnav_env.scenes.contents import Point, Room, SceneObject
-from socialnav_env.scenes.formats.gltf import z_up_to_y_up
+from socialnav_env.scenes.formats.files import require_content
+from socialnav_env.scenes.formats.gltf import y_up_to_z_up, z_up_to_y_up
 from socialnav_env.scenes.mesh import Mesh
 
 ROOM_KINDS = {
@@ -22,15 +21,11 @@ ROOM_KINDS = {
     "v": "tv room", "w": "gym", "x": "outdoor", "y": "balcony",
 }  # fmt: skip
 UNLABELED = CATEGORY_IDS["unlabeled"]
-_FACING_WEIGHT_M = 0.02  # tells apart the two sides of a thin wall
-_CANDIDATES = 8
-_PIECE_M = 0.3
-_BATCH = 100_000
 
 
 def read_house(path: Path) -> tuple[tuple[SceneObject, ...], tuple[Room, ...]]:
     # Only numbers are read, so no byte in a name can matter.
-    lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+    lines = require_content(path).read_text("utf-8-sig", errors="replace").splitlines()
     if not lines or lines[0].split() != ["ASCII", "1.1"]:
         raise ValueError(f"{path} is not a Matterport .house file: line 1 should be 'ASCII 1.1'")
     categories, objects, rooms = {-1: "unlabeled"}, [], []
@@ -57,70 +52,72 @@ def _point(tokens: list[str]) -> Point:
     return x, z, -y
 
 
-def label_mesh(mesh: Mesh, source: Path, ply: Path, objects: tuple[SceneObject, ...]) -> Mesh:
-    """Give each triangle of `mesh`, read from `source`, the object of the nearest PLY face."""
-
-    def transfer() -> Arrays:
-        corners, instances = _read_semantic_ply(ply)
-        return {"instances": instances[_nearest_faces(mesh.corners, corners)]}
-
-    instances = cached_arrays("mp3d labels 1", [source, ply], transfer)["instances"]
-    missing = np.setdiff1d(instances[instances >= 0], [item.instance for item in objects])
-    if len(missing):
-        house = source.with_suffix(".house").name
-        raise ValueError(f"{ply} uses object {missing[0]}, which {house} does not list")
-    table = np.full(max((item.instance for item in objects), default=0) + 2, UNLABELED, np.uint8)
-    for item in objects:
-        table[item.instance] = CATEGORY_IDS[item.category]
-    return replace(mesh, instances=instances, categories=table[instances])  # -1 is the spare entry
-
-
-def _read_semantic_ply(path: Path) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-    try:
-        with path.open("rb") as file:
+def read_semantic_ply(path: Path) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """The faces and each one's instance, or -1. Gibson's files give it by vertex."""
+    with require_content(path).open("rb") as file:
+        try:
             ply = trimesh.exchange.ply.load_ply(file, skip_materials=True)
-        instances = ply["metadata"]["_ply_raw"]["face"]["data"]["object_id"]
-        corners = z_up_to_y_up(np.asarray(ply["vertices"], np.float32))[ply["faces"]]
-    except Exception as error:  # trimesh raises whatever its parser meets
-        raise ValueError(
-            f"{path} is not a PLY file of triangles with an 'object_id' each: {error!r}"
-        ) from error
-    return corners, np.ravel(instances).astype(np.int32).clip(min=-1)
+            faces, raw = ply["faces"].reshape(-1, 3), ply["metadata"]["_ply_raw"]
+            if "object_id" in raw["face"]["properties"]:
+                instances = np.ravel(raw["face"]["data"]["object_id"])
+            else:
+                instances = np.ravel(raw["vertex"]["data"]["object_id"])[faces[:, 0]]
+            corners = z_up_to_y_up(np.asarray(ply["vertices"], np.float32))[faces]
+            if not 0 < len(corners) == len(instances) or not (abs(corners) < 1e6).all():
+                raise ValueError("its faces are missing or damaged")
+        except Exception as error:  # trimesh raises whatever its parser meets
+            raise ValueError(
+                f"{path} is not a PLY file of triangles with an 'object_id' each: {error!r}"
+            ) from error
+    return corners, instances.astype(np.int32).clip(min=-1)
 
 
-def _signatures(corners: NDArray) -> NDArray:
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-20)
-    return np.concatenate([corners.mean(axis=1), _FACING_WEIGHT_M * normals], axis=1)
+def write_semantic_ply(path: Path, mesh: Mesh) -> None:
+    vertices = np.zeros(3 * len(mesh), [("position", "<f4", 3), ("colour", "u1", 3)])
+    vertices["position"] = y_up_to_z_up(mesh.corners).reshape(-1, 3)
+    # Habitat wants a colour for each object, and no vertex shared between two.
+    vertices["colour"] = mesh.instances.repeat(3)[:, None] >> np.array([0, 8, 16]) & 255
+    faces = np.zeros(len(mesh), [("count", "u1"), ("vertices", "<i4", 3), ("object_id", "<i4")])
+    faces["count"], faces["object_id"] = 3, mesh.instances
+    faces["vertices"] = np.arange(len(vertices)).reshape(-1, 3)
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {len(vertices)}",
+        *(f"property float {axis}" for axis in "xyz"),
+        *(f"property uchar {colour}" for colour in ("red", "green", "blue")),
+        f"element face {len(faces)}",
+        "property list uchar int vertex_indices",
+        "property int object_id",
+        "end_header\n",
+    ]
+    path.write_bytes("\n".join(header).encode() + vertices.tobytes() + faces.tobytes())
 
 
-def _nearest_faces(triangles: NDArray, faces: NDArray) -> NDArray:
-    wanted = _signatures(triangles)
-    gaps, nearest = KDTree(_signatures(faces)).query(wanted, workers=-1)
-    if (is_unmatched := gaps > 1e-4).any():
-        nearest[is_unmatched] = _nearest_surfaces(wanted[is_unmatched], faces)
-    return nearest
+def write_house(path: Path, objects: Sequence[SceneObject], rooms: Sequence[Room]) -> None:
+    """One level. Objects are points, and an instance that is not among them is `void`."""
 
+    def text(*points: NDArray | Point) -> str:
+        return " ".join(f"{value:.5f}" for value in y_up_to_z_up(np.array(points)).ravel())
 
-def _nearest_surfaces(wanted: NDArray, faces: NDArray) -> NDArray:
-    """Where two meshes differ, the nearest centre need not belong to the nearest surface."""
-    pieces, owners = _cut_small(faces)
-    offered, nearest = _signatures(pieces), []
-    tree, ranks = KDTree(offered), list(range(1, min(_CANDIDATES, len(pieces)) + 1))
-    for batch in np.split(wanted, range(_BATCH, len(wanted), _BATCH)):
-        candidates = tree.query(batch, ranks, workers=-1)[1]
-        points, closest = np.repeat(batch, len(ranks), axis=0), offered[candidates.ravel()]
-        closest[:, :3] = trimesh.triangles.closest_point(pieces[candidates.ravel()], points[:, :3])
-        gaps = np.nan_to_num(np.linalg.norm(closest - points, axis=1), nan=np.inf)
-        nearest.append(candidates[np.arange(len(batch)), gaps.reshape(len(batch), -1).argmin(1)])
-    return owners[np.concatenate(nearest)]
+    def box(*points: Point) -> str:
+        """Its centre, then its least and greatest corner in the file's frame."""
+        low, high = np.min(points, axis=0), np.max(points, axis=0)
+        return text((low + high) / 2, (*low[:2], high[2]), (*high[:2], low[2]))
 
-
-def _cut_small(faces: NDArray) -> tuple[NDArray, NDArray]:
-    """Pieces of the faces with short edges, and the face that each came from."""
-    indices = np.arange(3 * len(faces)).reshape(-1, 3)
-    longest = max(_PIECE_M, np.ptp(faces, axis=1).max() / 64)  # bounds the pieces of a huge face
-    vertices, pieces, owners = trimesh.remesh.subdivide_to_size(
-        faces.reshape(-1, 3), indices, longest, return_index=True
-    )
-    return vertices[pieces], owners
+    by_instance = {item.instance: item for item in objects}
+    letters = {kind: letter for letter, kind in ROOM_KINDS.items()}
+    whole, spare = box(*(end for room in rooms for end in (room.low, room.high))), "0 0 0 0 0"
+    counts = f"{max(by_instance) + 1} {UNLABELED + 1} {len(rooms)} 0 1"
+    lines = ["ASCII 1.1", f"H - - {spare} {counts} {spare} {whole.split(' ', 3)[3]} {spare}"]
+    lines.append(f"L 0 {len(rooms)} - {whole} {spare}")
+    for index, room in enumerate(rooms):
+        letter, height = letters.get(room.kind, "z"), room.high[1] - room.low[1]
+        lines.append(f"R {index} 0 0 0 {letter} {box(room.low, room.high)} {height:.5f} 0 0 0 0")
+    for index, name in enumerate(CATEGORIES[: UNLABELED + 1]):
+        lines.append(f"C {index} {index} {name} {index} {name} {spare}")
+    for index in range(max(by_instance) + 1):
+        item = by_instance.get(index, SceneObject(index, "void", -1, (0, 0, 0)))
+        place = f"{text(item.centre)} 1 0 0 0 1 0 0 0 0"
+        lines.append(f"O {index} {item.room} {CATEGORY_IDS[item.category]} {place} {spare} 0 0 0")
+    path.write_text("\n".join(lines) + "\n")

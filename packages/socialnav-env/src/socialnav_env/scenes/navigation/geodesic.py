@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.runtime.jit import FAR, ZERO, Record, compiled, f32, i64, inlined, portable
+from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, distance, ground_distance, load, store
 from socialnav_env.scenes.navigation.navmesh import WALL, Navmesh
 from socialnav_env.scenes.navigation.surface import (
@@ -21,10 +22,10 @@ from socialnav_env.scenes.navigation.surface import (
     nearest_on_edge,
 )
 
-GATE = np.dtype([("position", "f4", 3), ("polygons", "i4", 2)])
-ROUTE = np.dtype([("length", "f4"), ("bend", "f4", 3), ("beyond_bend", "f4")])  # metres
+GATE = record_type([("position", "f4", 3), ("polygons", "i4", 2)])
+ROUTE = record_type([("length", "f4"), ("bend", "f4", 3), ("beyond_bend", "f4")])  # metres
 # Dijkstra's scratch, one for each gate. The `heap` fields, in order, are a binary heap of gates.
-SEARCH = np.dtype([("cost", "f4"), ("polygon", "i4"), ("place", "i4"), ("heap", "i4")])
+SEARCH = record_type([("cost", "f4"), ("polygon", "i4"), ("place", "i4"), ("heap", "i4")])
 UNREACHABLE = f32(1e20)  # any length above this
 BENDS_TRIED = 4
 _UNSEEN, _SETTLED = -1, -2

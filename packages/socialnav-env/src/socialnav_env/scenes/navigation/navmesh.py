@@ -8,11 +8,12 @@ import shapely
 from numpy.typing import NDArray
 
 from socialnav_env.runtime.jit import compiled, inlined
+from socialnav_env.runtime.records import record_type
 
 MAX_CORNERS = 6
 WALL = -1
 
-POLYGON = np.dtype(
+POLYGON = record_type(
     [
         ("corners", "f4", (MAX_CORNERS + 1, 3)),  # anticlockwise from above, padded with the first
         ("count", "i4"),
@@ -26,7 +27,7 @@ POLYGON = np.dtype(
         ("high", "f4", 3),
     ]
 )
-PATCH = np.dtype([("a", "f4", 3), ("b", "f4", 3), ("c", "f4", 3)])  # gives a polygon its heights
+PATCH = record_type([("a", "f4", 3), ("b", "f4", 3), ("c", "f4", 3)])  # gives a polygon its heights
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,18 +83,23 @@ def make_navmesh(
 
 def flat_navmesh(area: Any, radius: float, height: float) -> Navmesh:
     """A navmesh at y = 0 over a shapely (multi)polygon in (x, z)."""
-    pieces = shapely.constrained_delaunay_triangles(area)
-    points = shapely.get_coordinates(pieces).reshape(-1, 4, 2)[:, :3]
-    if not len(points):
+    if area.is_empty:
         raise ValueError(f"there is no room for a walker of radius {radius} m and {height} m tall")
-    unique, triangles = np.unique(points[..., 0] + 1j * points[..., 1], return_inverse=True)
-    vertices = np.stack([unique.real, np.zeros(len(unique)), unique.imag], axis=1)
-    a, b, c = vertices[triangles].transpose(1, 0, 2)
-    clockwise = np.cross(b - a, c - a)[:, 1] < 0
+    points, loops = convex_pieces(area)
+    return make_navmesh(np.insert(points, 1, 0, axis=1), loops, radius, height)
+
+
+def convex_pieces(area: Any) -> tuple[NDArray, NDArray]:
+    """A shapely area's (x, z) vertices, and loops of them as for `make_navmesh`."""
+    pieces = shapely.constrained_delaunay_triangles(area)
+    corners = shapely.get_coordinates(pieces).reshape(-1, 4, 2)[:, :3]
+    unique, triangles = np.unique(corners[..., 0] + 1j * corners[..., 1], return_inverse=True)
+    a, b, c = unique[triangles].T
+    clockwise = ((b - a).conj() * (c - a)).imag > 0  # seen from above, where +Z points down
     triangles[clockwise] = triangles[clockwise, ::-1]
-    loops = _merge_convex(vertices[:, ::2].tolist(), triangles.tolist())
-    padded = np.array([loop + [-1] * (MAX_CORNERS - len(loop)) for loop in loops])
-    return make_navmesh(vertices, padded, radius, height)
+    points = np.stack([unique.real, unique.imag], axis=1)
+    loops = _merge_convex(points.tolist(), triangles.tolist())
+    return points, np.array([loop + [-1] * (MAX_CORNERS - len(loop)) for loop in loops])
 
 
 def _merge_convex(points: list[list[float]], triangles: list[list[int]]) -> list[list[int]]:

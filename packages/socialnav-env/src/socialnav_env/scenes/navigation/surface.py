@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.runtime.jit import FAR, ONE, ZERO, Record, compiled, f32, i64, inlined, portable
 from socialnav_env.runtime.random import Key, uniform
+from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, add, distance, load, scale, store, sub
 from socialnav_env.scenes.navigation.navmesh import WALL, Navmesh
 
@@ -16,7 +17,7 @@ WALL_GAP = f32(2e-4)  # metres kept from a wall, so that rounding never puts a w
 SNAP_REACH = (f32(2), f32(4), f32(2))  # metres along each axis, as in Habitat
 SAME_FLOOR = f32(0.4)  # metres by which a polygon's corners may miss the height of its surface
 
-SPOT = np.dtype([("position", "f4", 3), ("polygon", "i4")])
+SPOT = record_type([("position", "f4", 3), ("polygon", "i4")])
 
 
 @inlined

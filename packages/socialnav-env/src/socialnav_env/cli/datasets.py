@@ -1,0 +1,163 @@
+"""`socialnav episodes generate` and `socialnav scenes export`."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from socialnav_env.episodes.dataset import Site
+from socialnav_env.episodes.generated import GeneratedDataset
+from socialnav_env.episodes.writing import write_episodes, write_top_file
+from socialnav_env.runtime.progress import progress_bar
+from socialnav_env.scenes.formats.export import write_dataset_config, write_scene
+from socialnav_env.scenes.formats.layout import dataset_config_of, list_scenes
+from socialnav_env.sim.settings import Settings
+from socialnav_env.sim.simulator import open_dataset
+
+Task = Literal["objectnav", "pointnav"]
+Split = Literal["train", "val", "test"]
+EXPORTED = "socialnav"  # the folder of exported houses, within scene_datasets
+
+
+def generate_episodes(
+    *,
+    scenes: Path,
+    out: Path,
+    task: Task = "objectnav",
+    split: Split = "val",
+    per_scene: int = 100,
+    robot_radius: float = Settings.robot_radius,
+    robot_height: float = Settings.robot_height,
+    view_point_distance: float = Settings.view_point_distance,
+    scene_up: Literal["auto", "y", "z"] = "auto",
+    renderer: Literal["builtin", "habitat"] = "builtin",
+) -> None:
+    """Make episodes for your scenes, as files that Habitat and SocialNav both read.
+
+    Args:
+        scenes: A scene folder or file.
+        out: The dataset's folder. It gets SPLIT/SPLIT.json.gz and a content file for each scene.
+        task: ObjectNav needs scenes with labels.
+        split: Each has its own starts.
+        per_scene: Episodes in each scene.
+        robot_radius: Metres.
+        robot_height: Metres.
+        view_point_distance: View points are this near their object, metres.
+        scene_up: The upward axis of the meshes.
+        renderer: With habitat, habitat-sim bakes any navmesh that is missing.
+    """
+    robot = {"robot_radius": robot_radius, "robot_height": robot_height}
+    options = {
+        "view_point_distance": view_point_distance,
+        "scene_up": scene_up,
+        "renderer": renderer,
+    }
+    dataset = _open(
+        task, per_scene, split=split, scenes=scenes, sensors=(), num_people=0, **robot, **options
+    )
+    files = list_scenes(scenes)
+
+    def describe(site: Site) -> dict[str, str]:
+        path = files[site.number]
+        fields = {"scene_id": path.relative_to(scenes).as_posix() if scenes.is_dir() else path.name}
+        config = dataset_config_of(path.absolute())
+        return fields | ({"scene_dataset_config": str(config)} if config else {})
+
+    with _new_folder(out / split) as draft:
+        total = _write_split(draft, split, dataset, dataset.scene_count, describe)
+    print(f"Wrote {total:,} episodes. Use --scenes {scenes} --episodes {out} --split {split}")
+
+
+def export_scenes(
+    *,
+    out: Path,
+    split: Split = "val",
+    num_scenes: int = 10,
+    per_scene: int = 10,
+    robot_radius: float = Settings.robot_radius,
+    robot_height: float = Settings.robot_height,
+) -> None:
+    """Write generated houses, with ObjectNav and PointNav episodes, in Habitat's layout.
+
+    Args:
+        out: A new folder. It gets scene_datasets and datasets, like habitat-lab's data folder.
+        split: Whose houses to take.
+        num_scenes: Its first houses.
+        per_scene: Episodes of each task in each house.
+        robot_radius: Metres.
+        robot_height: Metres.
+    """
+    robot = {"robot_radius": robot_radius, "robot_height": robot_height}
+    tasks: tuple[Task, ...] = "objectnav", "pointnav"
+    datasets = {task: _open(task, per_scene, split=split, **robot) for task in tasks}
+    if not 1 <= num_scenes <= (most := datasets["objectnav"].scene_count):
+        raise ValueError(f"--num-scenes {num_scenes} is not accepted; {split} has 1 to {most:,}")
+
+    with _new_folder(out) as draft:
+        (houses := draft / "scene_datasets" / EXPORTED).mkdir(parents=True)
+        config = out.absolute() / write_dataset_config(houses).relative_to(draft)
+
+        def describe(site: Site) -> dict[str, str]:
+            name = site.scene.name
+            if not (houses / name).exists():
+                write_scene(site.scene, houses)
+            return {
+                "scene_id": f"{EXPORTED}/{name}/{name}.glb",
+                "scene_dataset_config": str(config),
+            }
+
+        for task, dataset in datasets.items():
+            _write_split(draft / "datasets" / task / split, split, dataset, num_scenes, describe)
+    print(
+        f"Wrote {num_scenes:,} houses to {out / 'scene_datasets'}, episodes to {out / 'datasets'}"
+    )
+
+
+def _open(task: Task, per_scene: int, **arguments: object) -> GeneratedDataset:
+    if not 1 <= per_scene <= 1_000_000:
+        raise ValueError(f"--per-scene {per_scene} is not accepted; give 1 to 1,000,000")
+    settings = Settings.from_arguments({"goal": task.removesuffix("nav"), **arguments})
+    dataset = open_dataset(settings)
+    assert isinstance(dataset, GeneratedDataset)
+    dataset.per_scene = per_scene
+    return dataset
+
+
+def _write_split(
+    folder: Path,
+    split: str,
+    dataset: GeneratedDataset,
+    count: int,
+    describe: Callable[[Site], dict[str, str]],
+) -> int:
+    write_top_file(folder, split, dataset)
+    total = 0
+    with progress_bar(transient=True) as bar:
+        task = bar.add_task("Writing episodes", total=count, note="")
+        for site in map(dataset.load, range(count)):
+            path = folder / "content" / f"{site.scene.name}.json.gz"
+            if path.exists():
+                raise ValueError(f"two scenes are named {site.scene.name!r}; give one's folder")
+            written = write_episodes(path, dataset, site, dataset.per_scene, describe(site))
+            if not written:
+                bar.console.print(
+                    f"{site.scene.name} has no goal that can be reached", markup=False
+                )
+            total += written
+            bar.advance(task)
+    if not total:
+        raise ValueError("no scene has a goal that can be reached, so nothing was written")
+    return total
+
+
+@contextlib.contextmanager
+def _new_folder(path: Path) -> Iterator[Path]:
+    """A draft that takes the folder's name only once it is whole."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise FileExistsError(f"{path} is in use, and is never overwritten; give another --out")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
+        (draft := Path(folder) / "new").mkdir()
+        yield draft
+        draft.replace(path)

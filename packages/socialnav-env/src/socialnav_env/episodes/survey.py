@@ -1,0 +1,43 @@
+"""Which scene each episode of a split is set in, found without parsing the episodes."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.episodes.habitat_files import read_episode_file, read_text
+from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
+from socialnav_env.runtime.launch import available_cores
+from socialnav_env.runtime.progress import progress_bar
+
+_KEY = b'"scene_id"'
+_ENTRY = re.compile(_KEY + rb'\s*:\s*("[^"\\]*")')
+
+Survey = tuple[list[str], NDArray[np.int32]]  # a file's scene ids, and each episode's among them
+
+
+def survey(paths: list[Path]) -> list[Survey]:
+    with progress_bar(transient=True) as bar, ThreadPoolExecutor(available_cores()) as threads:
+        task, found = bar.add_task("Counting episodes", total=len(paths), note=""), []
+        for each in threads.map(_survey_one, paths):
+            found.append(each)
+            bar.advance(task)
+    return found
+
+
+def _survey_one(path: Path) -> Survey:
+    def count() -> Arrays:
+        text = read_text(path)
+        # Nearly every file is set in one scene, and then counting its id counts its episodes.
+        if (entry := _ENTRY.search(text)) and (total := text.count(_KEY)) == text.count(entry[0]):
+            scenes, owners = [json.loads(entry[1])], np.zeros(total, np.int32)
+        else:
+            file = read_episode_file(path)
+            scenes, owners = file.scenes, file.rows["scene"]
+        return {"scenes": np.array(scenes, str), "owners": owners}
+
+    arrays = cached_arrays("survey 1", [path], count)
+    return arrays["scenes"].tolist(), arrays["owners"]

@@ -1,0 +1,45 @@
+"""A scene as files in MP3D's layout, which habitat-sim and this package both load."""
+
+import json
+from pathlib import Path
+
+from socialnav_env.scenes.formats.detour import write_navmesh
+from socialnav_env.scenes.formats.gltf import write_gltf
+from socialnav_env.scenes.formats.mp3d import write_house, write_semantic_ply
+from socialnav_env.scenes.scene import Scene
+
+_STEM = "%%CONFIG_NAME_AS_ASSET_FILENAME%%"
+
+
+def write_scene(scene: Scene, folder: Path) -> Path:
+    """Returns the path of its mesh, in a new folder of the scene's name."""
+    assert scene.mesh is not None
+    (folder := folder / scene.name).mkdir(parents=True)
+    write_gltf(folder / f"{scene.name}.glb", scene.mesh)
+    write_semantic_ply(folder / f"{scene.name}_semantic.ply", scene.mesh)
+    write_house(folder / f"{scene.name}.house", scene.objects, scene.rooms)
+    write_navmesh(folder / f"{scene.name}.navmesh", scene.navmesh)
+    if scene.people_navmesh is not scene.navmesh:
+        write_navmesh(folder / f"{scene.name}.people.navmesh", scene.people_navmesh)
+    return folder / f"{scene.name}.glb"
+
+
+def write_dataset_config(folder: Path) -> Path:
+    """For every scene that `write_scene` has put in the folder."""
+    stage = {
+        "shader_type": "flat",
+        "up": (0, 0, 1),
+        "front": (0, 1, 0),
+        "semantic_up": (0, 1, 0),  # habitat-sim rotates a .ply by itself
+        "semantic_front": (0, 0, -1),
+        "nav_asset": f"{_STEM}.navmesh",
+        "semantic_asset": f"{_STEM}_semantic.ply",
+        "semantic_descriptor_filename": f"{_STEM}.house",
+    }
+    config = {
+        "stages": {"paths": {".glb": ["*/*.glb"]}, "default_attributes": stage},
+        "scene_instances": {"default_attributes": {"default_lighting": "no_lights"}},
+    }
+    path = folder / f"{folder.name}.scene_dataset_config.json"
+    path.write_text(json.dumps(config, indent=2) + "\n")
+    return path

@@ -1,0 +1,80 @@
+"""A scene from files, by our own readers or through habitat-sim."""
+
+import functools
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from socialnav_env.scenes.formats.detour import read_navmesh
+from socialnav_env.scenes.formats.habitat_sim.process import HabitatProcess, Source
+from socialnav_env.scenes.formats.layout import (
+    dataset_config_of,
+    is_mesh,
+    label_files,
+    navmeshes_beside,
+    scene_stem,
+)
+from socialnav_env.scenes.navigation.navmesh import Navmesh
+from socialnav_env.scenes.scene import PERSON_RADIUS_M, Scene, SceneNeeds
+
+PERSON_HEIGHT_M = 1.5  # a scan's doorways can be lower than a generated house's
+
+
+def load_scene(path: Path, needs: SceneNeeds, known: Mapping[str, str] | None = None) -> Scene:
+    """`known` gives the categories of objects that episodes name, such as "armchair_12"."""
+    name = scene_stem(path)
+    if not path.is_file() or path.suffix.lower() == ".navmesh":
+        if needs.mesh or needs.habitat_draws:
+            raise FileNotFoundError(
+                f"{path.with_name(name + '.glb')} is missing. Cameras and generated ObjectNav "
+                "episodes need the scene's mesh; with sensors=() a navmesh alone serves."
+            )
+        return Scene(name, *_choose_navmeshes(path, needs, None))
+    if not is_mesh(path) and (needs.mesh or not needs.habitat):
+        raise ValueError(
+            f"{path} is not a glTF mesh, so it needs renderer='habitat', and ObjectNav in it needs "
+            "an episode file"
+        )
+    # trimesh and SciPy take a second to import, which generated houses need not pay.
+    from socialnav_env.scenes.formats.scan import Scan
+
+    scan, source = Scan(path, needs.up, needs.textures), None
+    bake = scan.bake
+    if needs.habitat:
+        config = Path(needs.dataset_config) if needs.dataset_config else dataset_config_of(path)
+        if not config and not is_mesh(path):
+            raise FileNotFoundError(f"{path} needs scene_dataset_config; none is in a folder above")
+        source = Source(path, config, "z" if config else scan.up)
+        process = functools.cache(lambda: HabitatProcess(source))
+
+        def bake(radius: float, height: float) -> Navmesh:
+            return process().bake(radius, height)
+
+    navmeshes = _choose_navmeshes(path, needs, bake)
+    # habitat-sim can find labels through a dataset config that no file beside the scene shows.
+    is_ours = needs.mesh or (source and not source.config) or label_files(path)
+    objects, rooms = scan.contents(known or {}) if needs.labels and is_ours else ((), ())
+    mesh = (scan.labelled_mesh(objects) if needs.labels else scan.mesh) if needs.mesh else None
+    return Scene(name, *navmeshes, mesh, objects, rooms, source)
+
+
+def _choose_navmeshes(
+    path: Path, needs: SceneNeeds, bake: Callable[[float, float], Navmesh] | None
+) -> tuple[Navmesh, Navmesh]:
+    """The robot's and the people's: files that fit, or else baked."""
+    files = sorted(navmeshes_beside(path), key=lambda other: other != path)
+    found = {file.name: read_navmesh(file) for file in files}
+    size = needs.robot_radius, needs.robot_height
+    robots = next((each for each in found.values() if each.fits(*size)), None)
+    if not robots and not bake:
+        sizes = (
+            f"{name} is for {each.radius:g} × {each.height:g} m" for name, each in found.items()
+        )
+        raise ValueError(
+            f"no navmesh beside {path} was made for robot_radius={size[0]:g}, robot_height="
+            f"{size[1]:g} ({'; '.join(sizes)}), and there is no mesh to bake one from"
+        )
+    robots = robots or bake(*size)  # type: ignore[misc]
+    tall = next((each for each in found.values() if each.height >= PERSON_HEIGHT_M), None)
+    if needs.people and bake and not tall:
+        tall = bake(PERSON_RADIUS_M, PERSON_HEIGHT_M)
+    return robots, tall or robots
