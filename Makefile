@@ -12,7 +12,7 @@ demo: install
 	$(BIN)/socialnav evaluate $(DEMO) --out $(DEMO)/val
 
 test: .venv/dev-installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

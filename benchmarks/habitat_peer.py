@@ -1,7 +1,7 @@
 """Times one process of habitat-sim or habitat-lab on maple. `speed.py` runs it with their Python.
 
-Usage: habitat_peer.py sim|lab SCENES SIDE SECONDS. Prints "ready", waits for a line, then prints
-steps a second.
+Usage: habitat_peer.py sim|lab SCENES SIDE SECONDS. Prints "ready", then steps a second for each
+line that it reads.
 """
 
 import gzip
@@ -87,13 +87,13 @@ def main(peer: str, scenes: Path, side: int, seconds: float) -> None:
     for action in [0, *random_actions(rng, (20,)).tolist()]:
         step(action)
     print("ready", flush=True)
-    sys.stdin.readline()
-    steps, start = 0, time.perf_counter()
-    while time.perf_counter() - start < seconds:
-        for action in random_actions(rng, (5,)).tolist():
-            step(action)
-            steps += 1
-    print(steps / (time.perf_counter() - start))
+    for _ in sys.stdin:
+        steps, start = 0, time.perf_counter()
+        while time.perf_counter() - start < seconds:
+            for action in random_actions(rng, (5,)).tolist():
+                step(action)
+                steps += 1
+        print(steps / (time.perf_counter() - start), flush=True)
 
 
 if __name__ == "__main__":

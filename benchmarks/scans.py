@@ -20,7 +20,7 @@ from socialnav_env.runtime.disk_cache import cache_folder
 
 # Runs in a process of its own. Imports and kernels are loaded first, on a small scene.
 PROBE = """
-import json, resource, sys, time
+import json, re, sys, time
 import gymnasium as gym, numpy as np, socialnav_env
 small, arguments, visits = json.loads(sys.argv[1])
 gym.make("SocialObjectNav-v0", **small).reset()
@@ -33,7 +33,8 @@ while time.perf_counter() - start < 2:
 speed = steps / (time.perf_counter() - start)
 for episode in visits:
     envs.reset(options={"episode": episode})
-print(json.dumps([ready, speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20]))
+peak = re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]
+print(json.dumps([ready, speed, int(peak) / 2**20]))
 """
 
 
@@ -100,8 +101,14 @@ def main(largest: int = 5_000_000) -> None:
         _, _, peak = probe(cache, many / "scenes", many / "episodes", range(100), envs=1)
         table.add_row(f"One env through 100 scans of {SCAN_TRIANGLES:,}", "", "", "", f"{peak:.1f}")
         write_dataset(long := folder / "long", MAPLE / "scenes/mp3d/maple", 100, 20_000)
-        add("2 million episodes in 100 scenes, one env", long / "scenes", long / "episodes", envs=1)
-        add("The same once counted, 64 envs", long / "scenes", long / "episodes")
+        for envs in (1, 64):
+            shutil.rmtree(cache / "data")
+            add(
+                f"2 million episodes, num_envs={envs}",
+                long / "scenes",
+                long / "episodes",
+                envs=envs,
+            )
     Console().print(table)
 
 

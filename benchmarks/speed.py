@@ -3,6 +3,7 @@
 Every row has RGB, depth and semantic cameras and resets. Ours have three people too.
 """
 
+import itertools
 import os
 import statistics
 import subprocess
@@ -81,7 +82,7 @@ def find_peers(python: Path | None) -> list[str]:
     return ["sim", "lab"] if has_lab else ["sim"]
 
 
-def time_habitat(python: Path, processes: int, *arguments: object) -> float:
+def start_habitat(python: Path, processes: int, *arguments: object) -> list[subprocess.Popen]:
     command = [python, Path(__file__).with_name("habitat_peer.py"), *map(str, arguments)]
     quiet = os.environ | {"MAGNUM_LOG": "quiet", "HABITAT_SIM_LOG": "quiet"}
     quiet["LP_NUM_THREADS"] = "0"  # Mesa is no faster with threads of its own
@@ -90,9 +91,13 @@ def time_habitat(python: Path, processes: int, *arguments: object) -> float:
     peers = [subprocess.Popen(command, env=quiet, **pipes) for _ in range(processes)]
     if not all(peer.stdout.readline() == "ready\n" for peer in peers):
         sys.exit(f"Habitat did not start; to see why, run {' '.join(map(str, command))}")
+    return peers
+
+
+def time_habitat(peers: list[subprocess.Popen]) -> float:
     for peer in peers:
         print(file=peer.stdin, flush=True)
-    return sum(float(peer.communicate()[0]) for peer in peers)
+    return sum(float(peer.stdout.readline()) for peer in peers)
 
 
 def time_first_observation() -> float:
@@ -118,13 +123,18 @@ def main(habitat_python: Path | None = None, seconds: float = 4, repeats: int = 
         for is_split, num_envs, side, target in CASES:
             ours = {"maple": split} if is_split else SCENES
             timings, processes = defaultdict(list), min(num_envs, available_cores())
+            work = ours["maple"]["scenes"], side, seconds
+            running = {
+                peer: start_habitat(habitat_python, processes, peer, *work) for peer in peers
+            }
             for _ in range(repeats):
                 for name, scenes in ours.items():
                     timings[name].append(time_ours(scenes, num_envs, side, seconds))
-                for peer in peers:
-                    work = peer, ours["maple"]["scenes"], side, seconds
-                    timings[peer].append(time_habitat(habitat_python, processes, *work))
+                for peer, each in running.items():
+                    timings[peer].append(time_habitat(each))
                 bar.advance(task)
+            for process in itertools.chain(*running.values()):
+                process.communicate()
             median = {name: statistics.median(values) for name, values in timings.items()}
             shown = defaultdict(str, {name: f"{value:,.0f}" for name, value in median.items()})
             ratio = f"{median['maple'] / median['sim']:.1f} ×" if peers else ""

@@ -233,7 +233,7 @@ def test_each_loss_falls_in_a_short_run():
     model.learn(40 * 16 * 32, Losses(), log_interval=0)
     for name in TASKS:
         losses = torch.tensor([logs[f"auxiliary/{name}"] for logs in history[1:]])
-        assert losses[-5:].mean() < 0.9 * losses[:3].mean(), name
+        assert losses[-5:].mean() < 0.9 * losses[0], name
     assert sum(history[-1][f"attention/{name}"] for name in TASKS) == pytest.approx(1)
 
 

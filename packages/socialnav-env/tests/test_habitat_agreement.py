@@ -122,7 +122,7 @@ def test_every_official_navmesh_is_read(samples):
 def test_official_episodes_in_the_wrong_scene_are_skipped_and_never_nan(
     samples, name, hall, tmp_path
 ):
-    """Their scenes cannot be had, so each plays on an empty floor, which only some starts are on."""
+    """Their scenes cannot be had, so each plays on an empty floor, under only some starts."""
     files = [*map(read_episode_file, list_split(samples / name, "val_mini"))]
     floor = hall()["scenes"].read_bytes()
     for scene_id in {scene_id for file in files for scene_id in file.scenes}:

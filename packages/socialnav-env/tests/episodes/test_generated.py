@@ -65,7 +65,7 @@ def test_the_oracle_solves_generated_pointnav():
 def test_view_points_are_near_their_object_and_see_it(reach):
     env = gym.make("ObjectNav-v0", split="val", sensors=(), view_point_distance=reach)
     env.reset(options={"episode": 0})
-    site, rng = env.unwrapped.batch.simulator.site_of(0), np.random.default_rng(0)
+    site, rng = env.unwrapped.batch.simulator.dataset.load(0), np.random.default_rng(0)
     mesh = site.scene.mesh
     house = trimesh.Trimesh(**trimesh.triangles.to_kwargs(mesh.corners), process=False)
     gaps = []

@@ -191,7 +191,8 @@ def unpacked(tmp_path):
 
 
 def test_a_gltf_files_companions_are_read_or_missed(unpacked, tmp_path):
-    assert read_gltf(path := unpacked()).textures[0][0, 0].tolist() == [9, 99, 199]
+    path = unpacked()
+    assert read_gltf(path).textures[0][0, 0].tolist() == [9, 99, 199]
     (tmp_path / "my image.png").unlink()
     with pytest.raises(ValueError, match=r"a.gltf .*my image.png"):
         read_gltf(path)

@@ -1,9 +1,11 @@
 """Parsing Habitat's ObjectNav-v1 and PointNav-v1 episode files."""
 
+import contextlib
+import gc
 import gzip
 import json
-import math
 import zlib
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -18,6 +20,7 @@ ROW = np.dtype(
     [("scene", "i4"), ("category", "i4"), ("start", "f4", 3), ("yaw", "f4"), ("target", "f4", 3)]
 )
 VIEW_POINT = np.dtype([("scene", "i4"), ("category", "i4"), ("position", "f4", 3)])
+_NO_TARGET = [0, 0, 0]
 _CONTENT_PATTERN = "{data_path}/content/{scene}.json.gz"
 
 
@@ -61,7 +64,7 @@ def list_split(episodes: Path, split: str) -> list[Path]:
 
 
 def read_episode_file(path: Path) -> EpisodeFile:
-    arrays = cached_arrays("episodes 2", [path], lambda: _parse(path))
+    arrays = cached_arrays("episodes 2", [path], _without_collecting()(lambda: _parse(path)))
     return EpisodeFile(
         path, arrays["rows"], arrays["view_points"], *json.loads(str(arrays["names"]))
     )
@@ -86,36 +89,34 @@ def _parse(path: Path) -> Arrays:
 
     scenes: dict[str, int] = {}
     categories: dict[str, int] = {}
-    view_points: dict[tuple[int, int], list] = {}
+    view_points: dict[tuple[int, int], NDArray] = {}
     goal_objects: dict[str, dict[str, str]] = {}
-    rows = []
+    columns: tuple[list, ...] = [], [], [], [], []  # scene, category, start, rotation and target
     for number, episode in enumerate(document["episodes"]):
         try:
             scene_id = episode["scene_id"].replace("\\", "/")
             scene, name = scenes.setdefault(scene_id, len(scenes)), episode.get("object_category")
-            category, target = -1, [0.0] * 3
-            if name is None:
-                target = _numbers(episode["goals"][0], "position", 3)
-            else:
-                category = categories.setdefault(str(name), len(categories))
-                if (scene, category) not in view_points:
-                    key = f"{PurePosixPath(scene_id).name}_{name}"
-                    goals = episode.get("goals") or document["goals_by_category"][key]
-                    view_points[scene, category] = [
-                        (scene, category, _numbers(view["agent_state"], "position", 3))
-                        for goal in goals
-                        for view in goal["view_points"] or ()
-                    ]
-                    named = {str(goal.get("object_name")): str(name) for goal in goals}
-                    goal_objects.setdefault(scene_id, {}).update(named)
-            _, y, _, w = _numbers(episode, "start_rotation", 4)
-            start = _numbers(episode, "start_position", 3)
-            rows.append((scene, category, start, 2 * math.atan2(y, w), target))
+            category = -1 if name is None else categories.setdefault(str(name), len(categories))
+            if name is not None and (scene, category) not in view_points:
+                key = f"{PurePosixPath(scene_id).name}_{name}"
+                goals = episode.get("goals") or document["goals_by_category"][key]
+                view_points[scene, category] = _view_points(goals, scene, category)
+                named = {str(goal.get("object_name")): str(name) for goal in goals}
+                goal_objects.setdefault(scene_id, {}).update(named)
+            target = episode["goals"][0]["position"] if name is None else _NO_TARGET
+            row = scene, category, episode["start_position"], episode["start_rotation"], target
+            for column, value in zip(columns, row, strict=True):
+                column.append(value)
         except KeyError as error:
             raise ValueError(f"{path}, episode {number}: {error} is missing") from error
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise ValueError(f"{path}, episode {number} is malformed: {error}") from error
 
+    rows, culprit = np.zeros(len(columns[0]), ROW), f"{path}, episode"
+    rows["scene"], rows["category"] = columns[:2]
+    rows["start"] = _numbers(columns[2], 3, culprit, "start_position")
+    _, y, _, w = _numbers(columns[3], 4, culprit, "start_rotation").T
+    rows["yaw"], rows["target"] = 2 * np.arctan2(y, w), _numbers(columns[4], 3, culprit, "position")
     names = [
         list(scenes),
         list(categories),
@@ -125,18 +126,54 @@ def _parse(path: Path) -> Arrays:
         goal_objects,
     ]
     return {
-        "rows": np.array(rows, ROW),
-        "view_points": np.array([v for group in view_points.values() for v in group], VIEW_POINT),
+        "rows": rows,
+        "view_points": np.concatenate([np.zeros(0, VIEW_POINT), *view_points.values()]),
         "names": np.array(json.dumps(names)),
     }
 
 
-def _numbers(record: dict[str, Any], key: str, count: int) -> list[float]:
-    values = record[key]
-    is_list = isinstance(values, list) and len(values) == count
-    if not is_list or not all(type(v) in (int, float) and abs(v) < 1e6 for v in values):
-        raise ValueError(f"{key!r} should be {count} finite numbers, not {values!r}")
-    return values
+def _view_points(goals: list, scene: int, category: int) -> NDArray:
+    places = [
+        view["agent_state"]["position"] for goal in goals for view in goal["view_points"] or ()
+    ]
+    found = np.zeros(len(places), VIEW_POINT)
+    found["scene"], found["category"] = scene, category
+    found["position"] = _numbers(places, 3, "view point", "position")
+    return found
+
+
+def _numbers(rows: list, count: int, culprit: str, key: str) -> NDArray:
+    """The rows as an array, or an error that names the first bad one."""
+
+    def as_array(some: list) -> NDArray | None:
+        with contextlib.suppress(ValueError):  # rows of different lengths
+            array = np.array(some) if some else np.zeros((0, count))
+            if (
+                array.dtype.kind in "if"
+                and array.shape[1:] == (count,)
+                and (abs(array) < 1e6).all()
+            ):
+                return array
+        return None
+
+    if (array := as_array(rows)) is None:
+        number, row = next(each for each in enumerate(rows) if as_array([each[1]]) is None)
+        raise ValueError(
+            f"{culprit} {number} is malformed: {key!r} should be {count} finite numbers, not {row!r}"
+        )
+    return array
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for cycles among millions of new objects takes longer than parsing them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _id_table(path: Path, document: dict[str, Any], key: str) -> dict[str, int]:

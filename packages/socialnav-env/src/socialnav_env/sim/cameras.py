@@ -41,8 +41,8 @@ LENS = record_type(
 class Cameras:
     """The renderer's interface: poses in, images out.
 
-    A lane draws a whole picture, or a square of `patch_side` pixels if given. A GPU needs more
-    lanes at work than a batch has envs.
+    On the CPU a lane draws a whole picture. A GPU needs more lanes at work than a batch has envs,
+    so it gives a `patch_side` and launches the kernels itself.
     """
 
     def __init__(
@@ -65,13 +65,11 @@ class Cameras:
         """New images by sensor, (len(envs), height, width, channels). Also sets `sge`."""
         height, width = self._size
         frames = new_frames(len(envs), height, width, self._sensors)
-        counts = np.empty((len(envs), self.patches), np.int32)
+        counts = np.empty((len(envs), 1), np.int32)
         # Scene by scene, so that its triangles stay in the processor's cache.
-        jobs = state.robots["slot"][envs].repeat(self.patches).argsort().astype(np.int32)
+        jobs = state.robots["slot"][envs].argsort().astype(np.int32)
         lanes = min(self._lanes, len(envs) * height * width // PIXELS_PER_THREAD)
         draw_frames.on_cpu(jobs, lanes, *self.arguments(pool, state, envs), counts, frames)
-        rows = np.arange(len(envs), dtype=np.int32)
-        count_goal_pixels.on_cpu(rows, 1, envs, self.lens, counts, state.robots)
         images = {name: image_of(frames, name, height, width) for name in self._sensors}
         return {name: np.ascontiguousarray(image) for name, image in images.items()}
 
@@ -97,6 +95,14 @@ def list_poses(people: NDArray, poses_out: NDArray) -> None:
     for env in range(len(people)):
         for number, person in enumerate(people[env]):
             poses_out[env, number, 0], poses_out[env, number, 1] = _pose_of(person)
+
+
+@inlined
+def _add_up(lens: Record, counts: NDArray, robot_out: Record) -> None:
+    robot_out.goal_pixels = 0
+    for count in counts:
+        robot_out.goal_pixels += count
+    robot_out.sge[0] = min(f32(robot_out.goal_pixels) / f32(lens.height * lens.width), ONE)
 
 
 @Kernel
@@ -136,17 +142,14 @@ def draw_frames(
     )
     depths, frame = (lens.min_depth, lens.max_depth), frame_of(frames_out, row)
     counts_out[row, patch] = shade(scenery.models, camera, depths, category, canvas, corner, frame)
+    if counts_out.shape[1] == 1:
+        _add_up(lens, counts_out[row], robot)
 
 
 @Kernel
 def count_goal_pixels(
     row: int, lane: int, envs: NDArray, lenses: NDArray, counts: NDArray, robots_out: NDArray
 ) -> None:
+    """Follows `draw_frames` where a picture has several patches."""
     if envs[row] != SKIP:
-        lens, robot, total = lenses[0], robots_out[envs[row]], 0
-        for count in counts[row]:
-            total += count
-        robot.goal_pixels, robot.sge[0] = (
-            total,
-            min(f32(total) / f32(lens.height * lens.width), ONE),
-        )
+        _add_up(lenses[0], counts[row], robots_out[envs[row]])

@@ -46,8 +46,9 @@ def navmeshes_beside(path: Path) -> list[Path]:
 def label_files(path: Path) -> tuple[str, Path, Path] | None:
     """The layout of a scene's labels and its two files, of which one may be missing."""
     found = [(name, beside(path, a), beside(path, b)) for name, (a, b) in LABEL_SUFFIXES.items()]
-    named = [each for each in found if each[1].is_file()]
-    return next(iter(named or [each for each in found if each[2].is_file()]), None)
+    named = [(layout, names, places) for layout, names, places in found if names.is_file()]
+    placed = [(layout, names, places) for layout, names, places in found if places.is_file()]
+    return next(iter(named + placed), None)
 
 
 def dataset_config_of(path: Path) -> Path | None:
