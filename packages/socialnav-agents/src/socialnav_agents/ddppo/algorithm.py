@@ -101,7 +101,6 @@ class DDPPO(BaseAlgorithm):
         self.max_frames, self.tether_switch = max_frames, tether_switch
         self.overlap, self.preemption = overlap, preemption
         self.seconds_trained, self._clock_start = 0.0, time.monotonic()
-        self._rng = np.random.default_rng(seed)  # of actions, and of each update's seed
         if _init_setup_model:
             self._setup_model()
 
@@ -120,6 +119,10 @@ class DDPPO(BaseAlgorithm):
         self._background: BackgroundUpdates | None = None
         self._state = self.policy.initial_state(self.n_envs)
         self._carried: dict[str, Any] = {}  # what the policy's labels need of earlier rollouts
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        super().set_random_seed(seed)
+        self._rng = np.random.default_rng(seed)  # of actions, and of each update's seed
 
     @property
     def workers(self) -> Workers:
