@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zlib
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import shapely
@@ -146,6 +147,14 @@ def test_cluttered_bumpy_floors_give_sound_polygons_that_keep_clear(seed):
     largest = max(roomy, key=lambda part: part.area)
     assert whole.contains(largest)
     assert len(set(polygons["island"][shapely.intersects(shapes, largest), 0])) == 1
+
+
+def test_generated_episodes_keep_off_a_roof_that_is_larger_than_the_floor(tmp_path):
+    corners = boxes(GROUND, ((-1, 2.5, -1), (9, 2.7, 7)))
+    trimesh.Trimesh(**trimesh.triangles.to_kwargs(corners)).export(tmp_path / "shed.glb")
+    envs = gym.make_vec("SocialPointNav-v0", 20, scenes=tmp_path, sensors=())
+    info = envs.reset(seed=0)[1]
+    assert max(info["position"][:, 1].max(), info["people"][..., 1].max()) < 0.3
 
 
 def test_scenes_that_cannot_be_baked_say_why():

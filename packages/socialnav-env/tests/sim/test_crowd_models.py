@@ -89,7 +89,7 @@ def test_rvo2_without_its_extra_says_what_to_install(monkeypatch):
 def test_the_example_runs_and_can_be_named_on_the_command_line(capsys, monkeypatch, tmp_path):
     runpy.run_path(EXAMPLES / "own_crowd.py")["main"](10)
     assert "social_forces: the oracle" in capsys.readouterr().out
-    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.chdir(EXAMPLES)
     options = ["--crowd", "own_crowd:social_forces", "--num-episodes", "2", "--replays", "0"]
     main(["evaluate", "oracle", "--out", str(tmp_path), *options])
     settings = json.loads((tmp_path / "metrics.json").read_text())["evaluation"]["settings"]

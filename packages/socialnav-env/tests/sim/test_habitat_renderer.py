@@ -10,11 +10,14 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 
 from socialnav_env import CATEGORIES, PERSON
 from socialnav_env.cli import main
 from socialnav_env.evaluation import evaluate
+from socialnav_env.scenes.formats.detour import write_navmesh
 from socialnav_env.scenes.formats.gltf import read_gltf, write_gltf
+from socialnav_env.scenes.formats.scan import Scan
 
 CAMERAS = {"sensors": ("rgb", "depth", "semantic", "instance"), "resolution": (48, 64)}
 
@@ -80,6 +83,23 @@ def test_a_lone_y_up_file_too_but_it_has_no_semantic(habitat_python, maple, tmp_
     assert compare("SocialPointNav-v0", 5, scenes=tmp_path, sensors=("rgb", "depth")) >= 0.99
     with pytest.raises(FileNotFoundError, match="has no labels"):
         gym.make("PointNav-v0", scenes=tmp_path, renderer="habitat").reset()
+
+
+def test_basis_textures_are_the_same_way_up(habitat_python, maple_folder, tmp_path):
+    floor = trimesh.creation.box(bounds=((-2, -0.1, -2), (2, 0, 2)))
+    material = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.new("RGB", (1, 1)))
+    floor.visual = trimesh.visual.TextureVisuals(floor.vertices[:, ::2] / 4 + 0.5, material)
+    files = floor.scene().export(file_type="gltf", merge_buffers=True)
+    document, basis = json.loads(files["model.gltf"]), "GOOGLE_texture_basis"
+    document["images"] = [{"uri": "quarters-flipped.basis", "mimeType": "image/x-basis"}]
+    document |= {"textures": [{"extensions": {basis: {"source": 0}}}], "extensionsUsed": [basis]}
+    for name, data in (files | {"model.gltf": json.dumps(document).encode()}).items():
+        (tmp_path / name).write_bytes(data)
+    shutil.copy(maple_folder.parent / "basis" / "quarters-flipped.basis", tmp_path)
+    write_navmesh(tmp_path / "model.navmesh", Scan(tmp_path / "model.gltf").bake(0.18, 0.88))
+    assert (
+        compare("PointNav-v0", 9, scenes=tmp_path, sensors=("rgb", "depth"), num_people=0) >= 0.99
+    )
 
 
 def test_habitat_bakes_its_own_navmesh(habitat_python, maple, tmp_path):

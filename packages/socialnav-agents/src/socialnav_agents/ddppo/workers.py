@@ -34,6 +34,7 @@ def join_workers(device: str = "cpu") -> Iterator[tuple[int, int]]:
         if local_rank >= cards:
             raise ValueError(f"this machine has {cards} GPUs; lower torchrun's --nproc-per-node")
         torch.cuda.set_device(local_rank)
+        torch.cuda.synchronize()  # makes the card's context current, and so Numba's too
     distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=PATIENCE)
     try:
         yield distributed.get_rank(), distributed.get_world_size()

@@ -31,7 +31,9 @@ def scan(depth: Tensor, ids: Tensor, goal_category: Tensor) -> tuple[Tensor, Ten
     near, (batch, height, width) = nearness(depth), depth.shape
     table = near.new_zeros(batch, len(CATEGORIES), width).scatter_reduce_(1, ids, near, "amax")
     horizon, lower = (height - 1) // 2, slice(height // 2, None)
-    goals = table[torch.arange(batch), goal_category] * (goal_category[:, None] >= 0)
+    goals = table[torch.arange(batch, device=ids.device), goal_category] * (
+        goal_category[:, None] >= 0
+    )
     obstacles = (near[:, lower] * (ids[:, lower] - FLOOR).abs_().clamp_(max=1)).amax(dim=1)
     rows = [
         1.5 * goals,

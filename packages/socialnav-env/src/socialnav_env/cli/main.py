@@ -30,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             return
         hint = " It comes with the socialnav-agents package." if words[0] == "train" else ""
         sys.exit(f"socialnav: there is no command {name!r}.{hint}\n{usage}")
+    sys.path.append("")  # so that a module:name can be in the current folder
     try:
         tyro.cli(commands[name].load(), args=words[len(name.split()) :], prog=f"socialnav {name}")
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:

@@ -8,7 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
-from socialnav_env.episodes.view_points import GoalObject, find_view_points, view_points_by_object
+from socialnav_env.episodes.view_points import (
+    STOREY_M,
+    GoalObject,
+    find_view_points,
+    view_points_by_object,
+)
 from socialnav_env.render.models import bake_model
 from socialnav_env.runtime.jit import ZERO, compiled, f32
 from socialnav_env.runtime.random import Key, fold, name_key, uniform
@@ -105,12 +110,19 @@ class GeneratedDataset(Dataset):
                 return episodes
             episodes["goal"] = goals[indices % len(goals)]
         polygons = site.chart.polygons
-        span = 0, len(polygons)
-        if not self.goal_names:  # a scan's other islands are roofs and table tops
-            largest = np.bincount(polygons["island"][:, 0], polygons["area"]).argmax()
-            span = tuple(polygons["island"][largest].tolist())
+        span = (0, len(polygons)) if self.goal_names else _main_island(polygons)
         _draw_starts(site.chart, *span, name_key(f"starts of {self._split}"), episodes)
         return episodes
+
+
+def _main_island(polygons: NDArray) -> tuple[int, int]:
+    """The largest of the big islands that reach the lowest storey. Others are roofs and tables."""
+    spans = np.unique(polygons["island"], axis=0)
+    areas = np.add.reduceat(polygons["area"], spans[:, 0])
+    heights = np.minimum.reduceat(polygons["low"][:, 1], spans[:, 0])
+    is_big = areas >= areas.max() / 4
+    is_low = heights < heights[is_big].min(initial=np.inf) + STOREY_M
+    return tuple(spans[np.argmax(areas * is_low)].tolist())
 
 
 def _house_goals(house: int) -> NDArray:

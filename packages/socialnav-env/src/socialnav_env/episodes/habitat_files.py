@@ -159,7 +159,8 @@ def _numbers(rows: list, count: int, culprit: str, key: str) -> NDArray:
     if (array := as_array(rows)) is None:
         number, row = next(each for each in enumerate(rows) if as_array([each[1]]) is None)
         raise ValueError(
-            f"{culprit} {number} is malformed: {key!r} should be {count} finite numbers, not {row!r}"
+            f"{culprit} {number} is malformed: {key!r} should be {count} finite numbers, "
+            f"not {row!r}"
         )
     return array
 

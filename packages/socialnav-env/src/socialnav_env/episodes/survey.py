@@ -1,6 +1,5 @@
 """Which scene each episode of a split is set in, found without parsing the episodes."""
 
-import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,8 +12,8 @@ from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
 from socialnav_env.runtime.launch import available_cores
 from socialnav_env.runtime.progress import progress_bar
 
-_KEY = b'"scene_id"'
-_ENTRY = re.compile(_KEY + rb'\s*:\s*("[^"\\]*")')
+_ENTRY = re.compile(rb'"scene_id"\s*:\s*"([^"\\]*)"')
+_START = b'"start_position"'  # once in each episode
 
 Survey = tuple[list[str], NDArray[np.int32]]  # a file's scene ids, and each episode's among them
 
@@ -32,12 +31,12 @@ def _survey_one(path: Path) -> Survey:
     def count() -> Arrays:
         text = read_text(path)
         # Nearly every file is set in one scene, and then counting its id counts its episodes.
-        if (entry := _ENTRY.search(text)) and (total := text.count(_KEY)) == text.count(entry[0]):
-            scenes, owners = [json.loads(entry[1])], np.zeros(total, np.int32)
+        if (entry := _ENTRY.search(text)) and (total := text.count(_START)) == text.count(entry[0]):
+            scenes, owners = [entry[1].decode(errors="replace")], np.zeros(total, np.int32)
         else:
             file = read_episode_file(path)
             scenes, owners = file.scenes, file.rows["scene"]
         return {"scenes": np.array(scenes, str), "owners": owners}
 
-    arrays = cached_arrays("survey 1", [path], count)
+    arrays = cached_arrays("survey 2", [path], count)
     return arrays["scenes"].tolist(), arrays["owners"]

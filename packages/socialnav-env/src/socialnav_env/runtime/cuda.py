@@ -115,7 +115,3 @@ class Mirror:
 def borrow(array: Any) -> DeviceArray | None:
     """Another library's array on the card, without a copy; None if it is on the host."""
     return cuda.as_cuda_array(array) if hasattr(array, "__cuda_array_interface__") else None
-
-
-def wait() -> None:
-    cuda.synchronize()

@@ -1,8 +1,10 @@
 """A scene from files, by our own readers or through habitat-sim."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from socialnav_env.scenes.formats.detour import read_navmesh
 from socialnav_env.scenes.formats.habitat_sim.process import HabitatProcess, Source
@@ -16,6 +18,10 @@ from socialnav_env.scenes.formats.layout import (
 from socialnav_env.scenes.navigation.navmesh import Navmesh
 from socialnav_env.scenes.scene import PERSON_RADIUS_M, Scene, SceneNeeds
 
+if TYPE_CHECKING:
+    from socialnav_env.scenes.formats.scan import Scan
+
+Baker = Callable[[float, float], Navmesh]  # from a walker's radius and height
 PERSON_HEIGHT_M = 1.5  # a scan's doorways can be lower than a generated house's
 
 
@@ -37,19 +43,10 @@ def load_scene(path: Path, needs: SceneNeeds, known: Mapping[str, str] | None = 
     # trimesh and SciPy take a second to import, which generated houses need not pay.
     from socialnav_env.scenes.formats.scan import Scan
 
-    scan, source = Scan(path, needs.up, needs.textures), None
-    bake = scan.bake
-    if needs.habitat:
-        config = Path(needs.dataset_config) if needs.dataset_config else dataset_config_of(path)
-        if not config and not is_mesh(path):
-            raise FileNotFoundError(f"{path} needs scene_dataset_config; none is in a folder above")
-        source = Source(path, config, "z" if config else scan.up)
-        process = functools.cache(lambda: HabitatProcess(source))
-
-        def bake(radius: float, height: float) -> Navmesh:
-            return process().bake(radius, height)
-
-    navmeshes = _choose_navmeshes(path, needs, bake)
+    scan = Scan(path, needs.up, needs.textures)
+    source = _habitat_source(scan, needs) if needs.habitat else None
+    with _baker(source) if source else contextlib.nullcontext(scan.bake) as bake:
+        navmeshes = _choose_navmeshes(path, needs, bake)
     # habitat-sim can find labels through a dataset config that no file beside the scene shows.
     is_ours = needs.mesh or (source and not source.config) or label_files(path)
     objects, rooms = scan.contents(known or {}) if needs.labels and is_ours else ((), ())
@@ -57,15 +54,32 @@ def load_scene(path: Path, needs: SceneNeeds, known: Mapping[str, str] | None = 
     return Scene(name, *navmeshes, mesh, objects, rooms, source)
 
 
-def _choose_navmeshes(
-    path: Path, needs: SceneNeeds, bake: Callable[[float, float], Navmesh] | None
-) -> tuple[Navmesh, Navmesh]:
+def _habitat_source(scan: "Scan", needs: SceneNeeds) -> Source:
+    path = scan.path
+    config = Path(needs.dataset_config) if needs.dataset_config else dataset_config_of(path)
+    if not config and not is_mesh(path):
+        raise FileNotFoundError(f"{path} needs scene_dataset_config; none is in a folder above")
+    return Source(path, config) if config else Source(path, None, scan.up)
+
+
+@contextlib.contextmanager
+def _baker(source: Source) -> Iterator[Baker]:
+    """habitat-sim starts only if there is something to bake."""
+    with contextlib.ExitStack() as cleanup:
+        start = functools.cache(
+            lambda: cleanup.enter_context(contextlib.closing(HabitatProcess(source)))
+        )
+        yield lambda radius, height: start().bake(radius, height)
+
+
+def _choose_navmeshes(path: Path, needs: SceneNeeds, bake: Baker | None) -> tuple[Navmesh, Navmesh]:
     """The robot's and the people's: files that fit, or else baked."""
     files = sorted(navmeshes_beside(path), key=lambda other: other != path)
     found = {file.name: read_navmesh(file) for file in files}
     size = needs.robot_radius, needs.robot_height
     robots = next((each for each in found.values() if each.fits(*size)), None)
-    if not robots and not bake:
+    robots = robots or (bake(*size) if bake else None)
+    if not robots:
         sizes = (
             f"{name} is for {each.radius:g} × {each.height:g} m" for name, each in found.items()
         )
@@ -73,7 +87,6 @@ def _choose_navmeshes(
             f"no navmesh beside {path} was made for robot_radius={size[0]:g}, robot_height="
             f"{size[1]:g} ({'; '.join(sizes)}), and there is no mesh to bake one from"
         )
-    robots = robots or bake(*size)  # type: ignore[misc]
     tall = next((each for each in found.values() if each.height >= PERSON_HEIGHT_M), None)
     if needs.people and bake and not tall:
         tall = bake(PERSON_RADIUS_M, PERSON_HEIGHT_M)

@@ -1,7 +1,7 @@
 """A `Simulator`'s twin on a GPU.
 
-The host's arrays give the layout, and are out of date except within `on_host`. The
-host still loads scenes and deals episodes, but for `REFILL_STEPS` steps at a time.
+The host's arrays give the layout, and are out of date except within `on_host`. The host still
+loads scenes and deals episodes, but for `REFILL_STEPS` steps at a time.
 """
 
 import contextlib

@@ -111,8 +111,9 @@ class ScenePool:
 
     def trim(self, in_use: Collection[int]) -> None:
         for scene in [scene for scene in self._resident if scene not in in_use]:
-            if not self._keeps_spares or self.used_bytes > KEPT_BYTES:
-                self._remove(self._resident.pop(scene)[0])
+            if self._keeps_spares and self.used_bytes <= KEPT_BYTES:
+                break
+            self._remove(self._resident.pop(scene)[0])
         self.has_grown = False
 
     def _upload(self, site: Site) -> tuple[int, Site]:

@@ -10,7 +10,6 @@ from urllib.parse import unquote
 
 from PIL import Image as Pillow
 
-BASIS = ("GOOGLE_texture_basis", "KHR_texture_basisu")
 UNREADABLE = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
 
 
@@ -54,21 +53,16 @@ def open_plain(path: Path, textured: bool) -> dict[str, Any]:
         start = view.get("byteOffset", 0)
         return content(document["buffers"][view["buffer"]])[start : start + view["byteLength"]]
 
-    images = document.get("images", [])
-    plain = []
-    for number, texture in enumerate(document.get("textures", ()) if textured else ()):
-        extensions = texture.pop("extensions", {})
-        if "source" in texture:
-            data = content(images[texture["source"]])
-        else:
-            name = next(iter([*(name for name in BASIS if name in extensions), *extensions]))
-            data = content(images[extensions[name]["source"]])
+    textures = document.get("textures", ()) if textured else ()
+    sources = sorted(set(map(_source_of, textures)))
+    for source in sources:
+        data = content(document["images"][source])
         if data[:2] == b"sB" or data[1:4] == b"KTX":
             data = _transcode(data, path)
         Pillow.open(io.BytesIO(data))  # so that a damaged image is an error
-        texture["source"], files[f"image {number}"] = number, data
-        plain.append({"uri": f"image {number}"})
-    document["images"] = plain
+        files[f"image {source}"] = data
+    document["images"] = [{"uri": f"image {source}"} for source in sources]
+    document["textures"] = [{"source": sources.index(_source_of(each))} for each in textures]
     if not textured:
         for primitive in (
             each for mesh in document.get("meshes", ()) for each in mesh["primitives"]
@@ -76,6 +70,14 @@ def open_plain(path: Path, textured: bool) -> dict[str, Any]:
             primitive.pop("material", None)
     text = io.BytesIO(json.dumps(document).encode())
     return {"file_obj": text, "file_type": "gltf", "resolver": files}
+
+
+def _source_of(texture: dict[str, Any]) -> int:
+    """Its plain image if it has one, or else that of an extension."""
+    for holder in (texture, *texture.get("extensions", {}).values()):
+        if "source" in holder:
+            return holder["source"]
+    raise ValueError("a texture has no image")
 
 
 def _transcode(data: bytes, path: Path) -> bytes:

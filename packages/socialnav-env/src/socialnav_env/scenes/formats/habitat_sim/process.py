@@ -60,11 +60,14 @@ class HabitatProcess:
                 env=quiet | dict(os.environ),
                 start_new_session=True,  # Ctrl-C is ours to handle; it ends when its input does
             )
-        self.close = weakref.finalize(self, _end, self._process, self._folder, os.getpid())
+        self._end = weakref.finalize(self, _end, self._process, self._folder, os.getpid())
         scene = source.path if source.config else self._describe_stage()
         gpu = int(os.environ.get("HABITAT_GPU", -1))
         options = {"sensors": sensors, "size": size, "hfov": hfov, "gpu": gpu}
         self._write({"scene": str(scene), "config": str(source.config or "default"), **options})
+
+    def close(self) -> None:
+        self._end()
 
     def send(self, name: str, **arguments: Any) -> None:
         self._write([name, arguments])
