@@ -20,7 +20,7 @@ TILE_SIDE = 1 << TILE_BITS
 TILE_PIXELS = TILE_SIDE**2
 NEAR = f32(0.01)  # metres
 MAX_VIEWS = 64
-SHADER_CACHE = 256
+FEWEST_SHADERS, MOST_SHADERS = 8, 256  # kept, so that a row of tiles can reuse the last row's
 _ROWS, _COLUMNS = np.indices((TILE_SIDE, TILE_SIDE), np.float32).reshape(2, -1)
 
 # Sensor name: channels and type.
@@ -47,14 +47,13 @@ BUNDLE = record_type(
         ("survivors", "i4", BRANCHES),
     ]
 )
-# A value across a triangle: base + (per_x·x + per_y·y + offset) × depth.
-GRADIENT = record_type([(name, "f4") for name in ("per_x", "per_y", "offset", "base")])
+# How to paint a packet's triangles, side by side.
 SHADER = record_type(
     [
-        *((name, GRADIENT) for name in ("u", "v", "red", "green", "blue")),
-        ("nearness", "f4", 3),  # per x, per y, offset
-        ("least_nearness", "f4"),
-        ("mips", "i8"),
+        # For u, v, red, green and blue: (per x · x + per y · y + offset) × depth + base.
+        ("gradients", "f4", (5, 4, BRANCHES)),
+        ("nearness", "f4", (3, BRANCHES)),  # per x, per y, offset
+        ("least_nearness", "f4", BRANCHES),
     ]
 )
 
@@ -84,7 +83,7 @@ class Canvas(NamedTuple):
     farthest: NDArray[np.int32]  # the `rank` of each tile's least nearness
     pending: NDArray
     bundle: NDArray
-    shader_ids: NDArray[np.int32]
+    shader_ids: NDArray[np.int64]  # a power of two of them
     shaders: NDArray
     easel: NDArray
 
@@ -117,14 +116,15 @@ def _aligned_zeros(lanes: int, length: int, dtype: np.typing.DTypeLike) -> NDArr
 
 def new_canvas(lanes: int, height: int, width: int) -> Canvas:
     tiles = _tiles_along(height) * _tiles_along(width)
+    shaders = min(max(1 << width.bit_length() - 1, FEWEST_SHADERS), MOST_SHADERS)
     shapes = (
         (MAX_VIEWS, VIEW),
         (tiles, TILE),
         (tiles, np.int32),
         (MAX_PENDING, PENDING),
         (1, BUNDLE),
-        (SHADER_CACHE, np.int32),
-        (SHADER_CACHE, SHADER),
+        (shaders, np.int64),
+        (shaders, SHADER),
         (1, EASEL),
     )
     return Canvas(*(_aligned_zeros(lanes, *shape) for shape in shapes))

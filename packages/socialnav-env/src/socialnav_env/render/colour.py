@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.render.camera import project, projection_of
+from socialnav_env.render.bvh import BRANCHES
+from socialnav_env.render.camera import Projection, project, projection_of
 from socialnav_env.render.canvas import (
+    MAX_VIEWS,
     NEAR,
-    SHADER_CACHE,
     TILE_PIXELS,
     TILE_SIDE,
     Canvas,
@@ -14,57 +15,88 @@ from socialnav_env.render.canvas import (
 )
 from socialnav_env.render.models import MIP_LEVELS, Models, corner_of
 from socialnav_env.render.raster import locate
-from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, i32, inlined, portable, unsigned
-from socialnav_env.runtime.vectors import Vec, add, cross, dot, floor, load, scale, store, sub
+from socialnav_env.runtime.jit import (
+    HALF,
+    ONE,
+    ZERO,
+    Record,
+    f32,
+    i32,
+    i64,
+    inlined,
+    portable,
+    unsigned,
+)
+from socialnav_env.runtime.vectors import Vec, add, cross, dot, floor, load, scale, sub
 
-Gradient = tuple[float, float, float, float]  # as GRADIENT
+Gradient = tuple[float, float, float, float]  # as in SHADER
+U, V, RED, GREEN, BLUE = range(5)
+
+
+@inlined
+def _at_corners(values: NDArray, component: int, branch: int) -> Vec:
+    return (
+        f32(values[component, 0, branch]),
+        f32(values[component, 1, branch]),
+        f32(values[component, 2, branch]),
+    )
 
 
 @inlined
 def _set_gradient(
-    values: Vec, bias: float, weight_b: Vec, weight_c: Vec, gradient_out: Record
+    values: Vec, bias: float, weights: tuple[Vec, Vec], index: int, branch: int, shader_out: Record
 ) -> None:
-    a, b, c = f32(values[0]), f32(values[1]), f32(values[2])
-    plane = add(scale(weight_b, b - a), scale(weight_c, c - a))
-    gradient_out.per_x, gradient_out.per_y, gradient_out.offset = plane
-    gradient_out.base = a + bias
+    a, b, c = values
+    per_x, per_y, offset = add(scale(weights[0], b - a), scale(weights[1], c - a))
+    gradients = shader_out.gradients
+    gradients[index, 0, branch], gradients[index, 1, branch] = per_x, per_y
+    gradients[index, 2, branch], gradients[index, 3, branch] = offset, a + bias
 
 
 @portable
 def _prepare_shader(
-    packet: Record, surfaces: Record, branch: int, view: Record, shader_out: Record
+    packet: Record, surfaces: Record, projection: Projection, shader_out: Record
 ) -> None:
-    projection, first = projection_of(view), corner_of(packet, 0, branch)
-    a = project(projection, sub(first, projection[0]))
-    ab = project(projection, sub(corner_of(packet, 1, branch), first))
-    ac = project(projection, sub(corner_of(packet, 2, branch), first))
-    normal = cross(ab, ac)
-    inverse_volume = ONE / min(dot(normal, a), f32(-1e-20))
-    # Barycentric weights over depth, which are linear on the screen.
-    weight_b, weight_c = scale(cross(ac, a), inverse_volume), scale(cross(a, ab), inverse_volume)
-    uvs, colours = surfaces.uvs[branch], surfaces.colours[branch]
-    # Whole repeats of the texture make its coordinates positive, so that truncating rounds down.
-    u, v = load(uvs[:, 0]), load(uvs[:, 1])
-    _set_gradient(u, -f32(floor(min(u))), weight_b, weight_c, shader_out.u)
-    _set_gradient(v, -f32(floor(min(v))), weight_b, weight_c, shader_out.v)
-    # The half rounds colours to the nearest, and keeps them from dipping below zero.
-    _set_gradient(load(colours[:, 0]), HALF, weight_b, weight_c, shader_out.red)
-    _set_gradient(load(colours[:, 1]), HALF, weight_b, weight_c, shader_out.green)
-    _set_gradient(load(colours[:, 2]), HALF, weight_b, weight_c, shader_out.blue)
-    store(shader_out.nearness, scale(normal, inverse_volume))
-    shader_out.least_nearness = ONE / max(a[2] + max(ZERO, ab[2], ac[2]), NEAR)
-    shader_out.mips = view.mips + surfaces.textures[branch] * MIP_LEVELS
+    for branch in range(BRANCHES):
+        first = corner_of(packet, 0, branch)
+        a = project(projection, sub(first, projection[0]))
+        ab = project(projection, sub(corner_of(packet, 1, branch), first))
+        ac = project(projection, sub(corner_of(packet, 2, branch), first))
+        normal = cross(ab, ac)
+        inverse_volume = ONE / min(dot(normal, a), f32(-1e-20))
+        # Barycentric weights over depth, which are linear on the screen.
+        weights = scale(cross(ac, a), inverse_volume), scale(cross(a, ab), inverse_volume)
+        # Whole repeats of the texture make its coordinates positive, so truncating rounds down.
+        u, v = _at_corners(surfaces.uvs, 0, branch), _at_corners(surfaces.uvs, 1, branch)
+        _set_gradient(u, -f32(floor(min(u))), weights, U, branch, shader_out)
+        _set_gradient(v, -f32(floor(min(v))), weights, V, branch, shader_out)
+        # The half rounds colours to the nearest, and keeps them from dipping below zero.
+        colours = surfaces.colours
+        _set_gradient(_at_corners(colours, 0, branch), HALF, weights, RED, branch, shader_out)
+        _set_gradient(_at_corners(colours, 1, branch), HALF, weights, GREEN, branch, shader_out)
+        _set_gradient(_at_corners(colours, 2, branch), HALF, weights, BLUE, branch, shader_out)
+        nearness = shader_out.nearness
+        nearness[0, branch], nearness[1, branch], nearness[2, branch] = scale(
+            normal, inverse_volume
+        )
+        shader_out.least_nearness[branch] = ONE / max(a[2] + max(ZERO, ab[2], ac[2]), NEAR)
 
 
 @inlined
-def _in_tile(gradient: Record, left: float, top: float, factor: float) -> Gradient:
-    per_x, per_y = gradient.per_x * factor, gradient.per_y * factor
+def _gradient(shader: Record, index: int, branch: int) -> Gradient:
+    gradients = shader.gradients
     return (
-        per_x,
-        per_y,
-        per_x * left + per_y * top + gradient.offset * factor,
-        gradient.base * factor,
+        gradients[index, 0, branch],
+        gradients[index, 1, branch],
+        gradients[index, 2, branch],
+        gradients[index, 3, branch],
     )
+
+
+@inlined
+def _in_tile(gradient: Gradient, left: float, top: float, factor: float) -> Gradient:
+    per_x, per_y = gradient[0] * factor, gradient[1] * factor
+    return per_x, per_y, per_x * left + per_y * top + gradient[2] * factor, gradient[3] * factor
 
 
 @inlined
@@ -73,42 +105,47 @@ def _value(gradient: Gradient, x: float, y: float, depth: float) -> float:
 
 
 @inlined
-def _change_per_pixel(gradient: Record, nearness: Vec, centre: Vec) -> float:
+def _change_per_pixel(gradient: Gradient, nearness: Vec, centre: Vec) -> float:
     """The faster of a value's changes along x and y, times the nearness squared."""
-    value, here = (
-        dot((gradient.per_x, gradient.per_y, gradient.offset), centre),
-        dot(nearness, centre),
-    )
-    along_x, along_y = (
-        gradient.per_x * here - value * nearness[0],
-        gradient.per_y * here - value * nearness[1],
-    )
-    return max(abs(along_x), abs(along_y))
+    per_x, per_y, offset, _ = gradient
+    value, here = dot((per_x, per_y, offset), centre), dot(nearness, centre)
+    return max(abs(per_x * here - value * nearness[0]), abs(per_y * here - value * nearness[1]))
 
 
 @inlined
-def _choose_mip(models: Models, shader: Record, left: float, top: float) -> Record:
+def _choose_mip(
+    models: Models, mips: int, shader: Record, branch: int, left: float, top: float
+) -> Record:
     """The copy of the texture whose texels are about a pixel wide, in the middle of the tile."""
-    middle, full = f32((TILE_SIDE - 1) / 2), models.mips[unsigned(shader.mips)]
-    nearness, centre = load(shader.nearness), (left + middle, top + middle, ONE)
+    middle, full = f32((TILE_SIDE - 1) / 2), models.mips[unsigned(mips)]
+    nearness, centre = load(shader.nearness[:, branch]), (left + middle, top + middle, ONE)
+    u, v = _gradient(shader, U, branch), _gradient(shader, V, branch)
     texels = max(
-        _change_per_pixel(shader.u, nearness, centre) * f32(1 << full.width_bits),
-        _change_per_pixel(shader.v, nearness, centre) * f32(1 << full.height_bits),
+        _change_per_pixel(u, nearness, centre) * f32(1 << full.width_bits),
+        _change_per_pixel(v, nearness, centre) * f32(1 << full.height_bits),
     )
-    here, level = max(dot(nearness, centre), shader.least_nearness), 0
+    here, level = max(dot(nearness, centre), shader.least_nearness[branch]), 0
     for candidate in range(1, MIP_LEVELS):
         level += texels >= f32(0.85) * f32(1 << candidate) * (here * here)
-    return models.mips[unsigned(shader.mips + level)]
+    return models.mips[unsigned(mips + level)]
 
 
 @inlined
 def _apply_shader(
-    shader: Record, mip: Record, id_: int, left: float, top: float, tile: Record, easel_out: Record
+    shader: Record,
+    branch: int,
+    mip: Record,
+    id_: int,
+    left: float,
+    top: float,
+    tile: Record,
+    easel_out: Record,
 ) -> int:
     """Paint the pixels that hold `id_`. Returns the next id down."""
     width_bits, start = i32(mip.width_bits & 15), i32(mip.start)
     width, height = i32(1 << width_bits), i32(1 << mip.height_bits)
-    u, v = _in_tile(shader.u, left, top, f32(width)), _in_tile(shader.v, left, top, f32(height))
+    u = _in_tile(_gradient(shader, U, branch), left, top, f32(width))
+    v = _in_tile(_gradient(shader, V, branch), left, top, f32(height))
     next_id = i32(0)
     for pixel in range(TILE_PIXELS):
         (x, y), depth, held = place_in_tile(pixel), easel_out.depths[pixel], tile.ids[pixel]
@@ -118,8 +155,9 @@ def _apply_shader(
         easel_out.texel_indices[pixel] |= i32(index & -i32(held == id_))
         next_id = max(next_id, held if held < id_ else i32(0))
 
-    red, green = _in_tile(shader.red, left, top, ONE), _in_tile(shader.green, left, top, ONE)
-    blue = _in_tile(shader.blue, left, top, ONE)
+    red = _in_tile(_gradient(shader, RED, branch), left, top, ONE)
+    green = _in_tile(_gradient(shader, GREEN, branch), left, top, ONE)
+    blue = _in_tile(_gradient(shader, BLUE, branch), left, top, ONE)
     for pixel in range(TILE_PIXELS):
         (x, y), depth = place_in_tile(pixel), easel_out.depths[pixel]
         colour = i32(_value(red, x, y, depth))
@@ -152,16 +190,17 @@ def paint_tile(models: Models, tile: Record, left: float, top: float, canvas: Ca
         id_ = max(id_, tile.ids[pixel])
         easel.texel_indices[pixel] = easel.colours[pixel] = 0
     while id_:
-        entry = unsigned(id_ % SHADER_CACHE)
+        view_index, packet, branch = locate(id_, canvas)
+        view, surfaces = canvas.views[view_index], models.surfaces[packet]
+        key = i64(packet) * MAX_VIEWS + i64(view_index)
+        entry = unsigned(i64(packet) & (len(canvas.shader_ids) - 1))
         shader = canvas.shaders[entry]
-        if canvas.shader_ids[entry] != id_:
-            canvas.shader_ids[entry] = id_
-            view_index, packet, branch = locate(id_, canvas)
-            view = canvas.views[view_index]
-            _prepare_shader(models.packets[packet], models.surfaces[packet], branch, view, shader)
-        id_ = _apply_shader(
-            shader, _choose_mip(models, shader, left, top), id_, left, top, tile, easel
-        )
+        if canvas.shader_ids[entry] != key:
+            canvas.shader_ids[entry] = key
+            _prepare_shader(models.packets[packet], surfaces, projection_of(view), shader)
+        mips = view.mips + surfaces.textures[branch] * MIP_LEVELS
+        mip = _choose_mip(models, mips, shader, branch, left, top)
+        id_ = _apply_shader(shader, branch, mip, id_, left, top, tile, easel)
 
     for pixel in range(TILE_PIXELS):
         easel.texels[pixel] = models.texels[np.uint32(easel.texel_indices[pixel])]

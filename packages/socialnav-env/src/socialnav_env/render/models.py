@@ -28,9 +28,9 @@ PACKET = record_type(
 )
 SURFACES = record_type(
     [
-        ("uvs", "f4", (BRANCHES, 3, 2)),
+        ("uvs", "f4", (2, 3, BRANCHES)),
         ("textures", "i4", BRANCHES),
-        ("colours", "u1", (BRANCHES, 3, 3)),
+        ("colours", "u1", (3, 3, BRANCHES)),
     ]
 )
 MIP = record_type([("start", "u4"), ("width_bits", "i4"), ("height_bits", "i4")])
@@ -59,7 +59,8 @@ def bake_model(mesh: Mesh) -> Model:
     corners[leaves < 0] = 0
     packets["corners"] = corners.transpose(0, 2, 3, 1)
     packets["instances"], packets["categories"] = mesh.instances[leaves], mesh.categories[leaves]
-    surfaces["uvs"], surfaces["colours"] = mesh.uvs.take(leaves, 0), mesh.colours.take(leaves, 0)
+    for name in ("uvs", "colours"):  # by component, corner and branch
+        surfaces[name] = getattr(mesh, name).take(leaves, 0).transpose(0, 3, 2, 1)
     surfaces["textures"] = mesh.texture_ids[leaves] + 1  # NO_TEXTURE becomes plain white
     return Model(nodes, packets, surfaces, mesh.textures)
 

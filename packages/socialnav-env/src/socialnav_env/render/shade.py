@@ -4,7 +4,6 @@ from numpy.typing import NDArray
 
 from socialnav_env.render.camera import Camera
 from socialnav_env.render.canvas import (
-    SHADER_CACHE,
     TILE_PIXELS,
     TILE_SIDE,
     Canvas,
@@ -59,8 +58,8 @@ def shade(
     easel, across, counted = canvas.easel[0], tiles_along(camera.width), i32(0)
     min_depth, depth_scale = depth_range[0], ONE / (depth_range[1] - depth_range[0])
     wanted = i32(counted_category or -1)  # empty pixels and padding read as category 0
-    for entry in range(SHADER_CACHE):
-        canvas.shader_ids[entry] = 0
+    for entry in range(len(canvas.shader_ids)):
+        canvas.shader_ids[entry] = -1
 
     for row in range(tiles_along(camera.height)):
         for column in range(across):
