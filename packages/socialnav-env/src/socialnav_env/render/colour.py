@@ -12,6 +12,7 @@ from socialnav_env.render.canvas import (
     TILE_SIDE,
     Canvas,
     place_in_tile,
+    rank,
 )
 from socialnav_env.render.models import MIP_LEVELS, Models, corner_of
 from socialnav_env.render.raster import locate
@@ -124,9 +125,9 @@ def _choose_mip(
         _change_per_pixel(u, nearness, centre) * f32(1 << full.width_bits),
         _change_per_pixel(v, nearness, centre) * f32(1 << full.height_bits),
     )
-    here, level = max(dot(nearness, centre), shader.least_nearness[branch]), 0
-    for candidate in range(1, MIP_LEVELS):
-        level += texels >= f32(0.85) * f32(1 << candidate) * (here * here)
+    here = max(dot(nearness, centre), shader.least_nearness[branch])
+    exponent = (rank(texels / (f32(0.85) * here * here)) >> 23) - 127  # a float's, so its log2
+    level = min(max(exponent, 0), MIP_LEVELS - 1)
     return models.mips[unsigned(mips + level)]
 
 
