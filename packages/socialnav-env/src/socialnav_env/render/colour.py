@@ -136,6 +136,7 @@ def _apply_shader(
     shader: Record,
     branch: int,
     mip: Record,
+    tint: int,
     id_: int,
     left: float,
     top: float,
@@ -155,6 +156,11 @@ def _apply_shader(
         index = i32(start + i32(i32(down << width_bits) | across))
         easel_out.texel_indices[pixel] |= i32(index & -i32(held == id_))
         next_id = max(next_id, held if held < id_ else i32(0))
+
+    if tint >= 0:
+        for pixel in range(TILE_PIXELS):
+            easel_out.colours[pixel] |= i32(tint & -i32(tile.ids[pixel] == id_))
+        return next_id
 
     red = _in_tile(_gradient(shader, RED, branch), left, top, ONE)
     green = _in_tile(_gradient(shader, GREEN, branch), left, top, ONE)
@@ -201,7 +207,9 @@ def paint_tile(models: Models, tile: Record, left: float, top: float, canvas: Ca
             _prepare_shader(models.packets[packet], surfaces, projection_of(view), shader)
         mips = view.mips + surfaces.textures[branch] * MIP_LEVELS
         mip = _choose_mip(models, mips, shader, branch, left, top)
-        id_ = _apply_shader(shader, branch, mip, id_, left, top, tile, easel)
+        id_ = _apply_shader(
+            shader, branch, mip, surfaces.tints[branch], id_, left, top, tile, easel
+        )
 
     for pixel in range(TILE_PIXELS):
         easel.texels[pixel] = models.texels[np.uint32(easel.texel_indices[pixel])]

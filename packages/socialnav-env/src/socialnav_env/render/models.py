@@ -30,6 +30,7 @@ SURFACES = record_type(
     [
         ("uvs", "f4", (2, 3, BRANCHES)),
         ("textures", "i4", BRANCHES),
+        ("tints", "i4", BRANCHES),  # as a texel, if the corners' colours are alike; otherwise -1
         ("colours", "u1", (3, 3, BRANCHES)),
     ]
 )
@@ -61,6 +62,9 @@ def bake_model(mesh: Mesh) -> Model:
     packets["instances"], packets["categories"] = mesh.instances[leaves], mesh.categories[leaves]
     for name in ("uvs", "colours"):  # by component, corner and branch
         surfaces[name] = getattr(mesh, name).take(leaves, 0).transpose(0, 3, 2, 1)
+    red, green, blue = surfaces["colours"].astype(np.int32).swapaxes(0, 1)
+    first, second, third = (red | green << 8 | blue << 16).swapaxes(0, 1)
+    surfaces["tints"] = np.where((first == second) & (first == third), first, -1)
     surfaces["textures"] = mesh.texture_ids[leaves] + 1  # NO_TEXTURE becomes plain white
     return Model(nodes, packets, surfaces, mesh.textures)
 
