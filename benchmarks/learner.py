@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from rich.table import Table
 from sb3_contrib import RecurrentPPO
 from speed import ENV_ID
 
-from socialnav_agents import DDPPO, make_vec_env
+from socialnav_agents import DDPPO, make_vec_env, run_folder
 from socialnav_agents.ddppo.update import update
 from socialnav_agents.methods import find_recipe
 from socialnav_agents.training import build_model
@@ -52,7 +53,9 @@ def learning(model: Any, steps: int, threads: int) -> Callable[[], None]:
     return learn
 
 
-def compare_algorithms(config: dict, rollouts: int, repeats: int) -> dict[str, float]:
+def compare_algorithms(
+    config: dict, rollouts: int, repeats: int, run: Path | None
+) -> dict[str, float]:
     """Steps a second with the same network, env and PPO settings, and no auxiliary loss."""
     config["algorithm"] |= {"aux_coef": 0, "overlap": False}
     plain, overlapped = build_model(config), build_model(config)
@@ -67,6 +70,8 @@ def compare_algorithms(config: dict, rollouts: int, repeats: int) -> dict[str, f
         seed=0,
         **{name: getattr(plain, name) for name in shared},
     )
+    for model in (stock, plain, overlapped) if run else ():
+        run_folder.load_weights(model.policy, run / run_folder.POLICY_FILE)
     steps, cores = rollouts * batch, torch.get_num_threads()
     jobs = {
         f"{name} {threads}": learning(model, steps, threads)
@@ -110,14 +115,23 @@ def time_updates(repeats: int) -> dict[str, float]:
     return seconds
 
 
-def main(repeats: int = 3) -> None:
+def main(repeats: int = 3, run: Path | None = None) -> None:
+    """Print the median of `repeats` timings.
+
+    Args:
+        repeats: Timings of each figure.
+        run: Time the laptop cases from this `proximity` run's weights. Its episodes are shorter
+            than a new policy's, and `RecurrentPPO` pads each to the longest.
+    """
     warnings.filterwarnings("ignore", "RecurrentPPO has no auxiliary losses")
     torch.empty(30 * 2**20, dtype=torch.uint8)  # as `socialnav train` does, for both alike
     table = Table("Case", "Envs", "RecurrentPPO", "DDPPO", "Ratio", "With overlap", "Ratio")
     for label, scale, n_envs, changes, rollouts in CASES:
+        if run and scale != "laptop":
+            continue
         config = config_of("proximity", scale, n_envs)
         config["algorithm"] |= changes
-        rates = compare_algorithms(config, rollouts, repeats)
+        rates = compare_algorithms(config, rollouts, repeats, run)
         ours = [
             (f"{rates[k]:,.0f}", f"{rates[k] / rates['stock']:.1f} ×") for k in ("plain", "overlap")
         ]

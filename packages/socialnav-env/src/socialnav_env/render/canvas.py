@@ -54,6 +54,9 @@ SHADER = record_type(
         ("gradients", "f4", (5, 4, BRANCHES)),
         ("nearness", "f4", (3, BRANCHES)),  # per x, per y, offset
         ("least_nearness", "f4", BRANCHES),
+        *(
+            (name, "i4", BRANCHES) for name in ("textures", "tints")
+        ),  # copied while they are at hand
     ]
 )
 

@@ -76,6 +76,8 @@ def _prepare_shader(
         _set_gradient(_at_corners(colours, 0, branch), HALF, weights, RED, branch, shader_out)
         _set_gradient(_at_corners(colours, 1, branch), HALF, weights, GREEN, branch, shader_out)
         _set_gradient(_at_corners(colours, 2, branch), HALF, weights, BLUE, branch, shader_out)
+        shader_out.textures[branch] = surfaces.textures[branch]
+        shader_out.tints[branch] = surfaces.tints[branch]
         nearness = shader_out.nearness
         nearness[0, branch], nearness[1, branch], nearness[2, branch] = scale(
             normal, inverse_volume
@@ -136,7 +138,6 @@ def _apply_shader(
     shader: Record,
     branch: int,
     mip: Record,
-    tint: int,
     id_: int,
     left: float,
     top: float,
@@ -157,6 +158,7 @@ def _apply_shader(
         easel_out.texel_indices[pixel] |= i32(index & -i32(held == id_))
         next_id = max(next_id, held if held < id_ else i32(0))
 
+    tint = shader.tints[branch]
     if tint >= 0:
         for pixel in range(TILE_PIXELS):
             easel_out.colours[pixel] |= i32(tint & -i32(tile.ids[pixel] == id_))
@@ -205,11 +207,9 @@ def paint_tile(models: Models, tile: Record, left: float, top: float, canvas: Ca
         if canvas.shader_ids[entry] != key:
             canvas.shader_ids[entry] = key
             _prepare_shader(models.packets[packet], surfaces, projection_of(view), shader)
-        mips = view.mips + surfaces.textures[branch] * MIP_LEVELS
+        mips = view.mips + shader.textures[branch] * MIP_LEVELS
         mip = _choose_mip(models, mips, shader, branch, left, top)
-        id_ = _apply_shader(
-            shader, branch, mip, surfaces.tints[branch], id_, left, top, tile, easel
-        )
+        id_ = _apply_shader(shader, branch, mip, id_, left, top, tile, easel)
 
     for pixel in range(TILE_PIXELS):
         easel.texels[pixel] = models.texels[np.uint32(easel.texel_indices[pixel])]

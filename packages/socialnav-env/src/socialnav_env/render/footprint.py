@@ -127,19 +127,35 @@ def _edge_plane(start: Vec, end: Vec) -> Vec:
 
 @portable
 def project_triangles(
-    camera: Camera, projection: Projection, packet: Record, bundle_out: Record
+    camera: Camera, projection: Projection, packet: Record, is_ahead: bool, bundle_out: Record
 ) -> int:
-    """Find the footprints and planes of a packet's triangles. Returns how many may show."""
+    """Find the footprints and planes of a packet's triangles. Returns how many may show.
+
+    `is_ahead` says that its box is wholly past the near plane, which spares the clipping.
+    """
+    if is_ahead:  # a constant in each call, so that neither loop has a branch
+        _project_packet(camera, projection, packet, True, bundle_out)
+    else:
+        _project_packet(camera, projection, packet, False, bundle_out)
+    return _list_survivors(bundle_out)
+
+
+@inlined
+def _project_packet(
+    camera: Camera, projection: Projection, packet: Record, is_ahead: bool, bundle_out: Record
+) -> None:
     for branch in range(BRANCHES):
         a = project(projection, sub(corner_of(packet, 0, branch), projection[0]))
         b = project(projection, sub(corner_of(packet, 1, branch), projection[0]))
         c = project(projection, sub(corner_of(packet, 2, branch), projection[0]))
         normal = cross(sub(b, a), sub(c, a))
         volume = dot(normal, a)  # negative for a front face
-        bounds = _include_edge(_include_edge(_include_edge(_NO_BOUNDS, a, b), b, c), c, a)
+        if is_ahead:
+            bounds = _include(_include(_include(_NO_BOUNDS, a, True), b, True), c, True)
+        else:
+            bounds = _include_edge(_include_edge(_include_edge(_NO_BOUNDS, a, b), b, c), c, a)
         _set_footprint(camera, bounds, min(a[2], b[2], c[2]), volume < ZERO, branch, bundle_out)
         _set_plane(_edge_plane(a, b), 0, branch, bundle_out)
         _set_plane(_edge_plane(b, c), 1, branch, bundle_out)
         _set_plane(_edge_plane(c, a), 2, branch, bundle_out)
         _set_plane(scale(normal, ONE / min(volume, f32(-1e-20))), 3, branch, bundle_out)
-    return _list_survivors(bundle_out)

@@ -9,6 +9,7 @@ from socialnav_env.render.bvh import BRANCHES
 from socialnav_env.render.camera import Camera, aim, projection_of
 from socialnav_env.render.canvas import (
     MAX_VIEWS,
+    NEAR,
     TILE_BITS,
     TILE_PIXELS,
     TILE_SIDE,
@@ -19,7 +20,7 @@ from socialnav_env.render.canvas import (
 )
 from socialnav_env.render.footprint import project_boxes, project_triangles
 from socialnav_env.render.models import PLACE_BITS, Models
-from socialnav_env.runtime.jit import FAR, ZERO, Record, f32, i32, inlined, portable, unsigned
+from socialnav_env.runtime.jit import FAR, HALF, ZERO, Record, f32, i32, inlined, portable, unsigned
 from socialnav_env.runtime.vectors import Vec
 
 # A pixel's id is a tag above PLACE_BITS, and the triangle's place + 1 below. The tag is the
@@ -155,7 +156,7 @@ def draw_model(
     """Add a placed model to the canvas: the scene as view 0, and people as the others."""
     aim(camera, model, position, yaw, canvas.views[view_index])
     projection, across = projection_of(canvas.views[view_index]), tiles_along(camera.width)
-    bundle, child, pending = canvas.bundle[0], 0, 0
+    bundle, child, pending, is_ahead = canvas.bundle[0], 0, 0, False
     while True:
         if child >= 0:
             node = models.nodes[unsigned(model.nodes + child)]
@@ -164,7 +165,7 @@ def draw_model(
             pending += count
         else:
             packet = models.packets[unsigned(model.packets + ~child)]
-            count = project_triangles(camera, projection, packet, bundle)
+            count = project_triangles(camera, projection, packet, is_ahead, bundle)
             for branch in bundle.survivors[:count]:
                 tag = PERSON_TAG + view_index if view_index else packet.categories[unsigned(branch)]
                 id_ = i32((tag << PLACE_BITS) + ~child * BRANCHES + branch + 1)
@@ -177,4 +178,5 @@ def draw_model(
             pending -= 1
         if pending < 0:
             return
-        child = canvas.pending[unsigned(pending)].child
+        box = canvas.pending[unsigned(pending)]
+        child, is_ahead = box.child, box.nearest * NEAR < HALF
