@@ -238,10 +238,10 @@ def test_finding_scenes_and_their_configs(tmp_path):
     names = """hm3d/val/00800-A/A.basis.glb hm3d/val/00800-A/A.basis.navmesh
         hm3d/val/00800-A/A.semantic.glb gibson/B.glb gibson/B.navmesh gibson/._B.glb C.navmesh
         own/room.1.glb own/room.2.gltf hm3d/hm3d_basis.scene_dataset_config.json
-        hm3d/hm3d_annotated_basis.scene_dataset_config.json"""
+        hm3d/hm3d_annotated_basis.scene_dataset_config.json other.scene_dataset_config.json"""
     for name in names.split():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
+        (tmp_path / name).write_text('{"stages": {"paths": {".glb": ["val/*/*.basis.glb"]}}}')
     found = list_scenes(tmp_path)
     assert [path.name for path in found] == [
         "C.glb",

@@ -1,5 +1,6 @@
 """Finding scenes and their companion files in a folder like Habitat's `scene_datasets`."""
 
+import json
 from pathlib import Path, PurePosixPath
 
 MESH_SUFFIXES = (".glb", ".basis.glb", ".gltf")  # in order of preference
@@ -52,9 +53,10 @@ def label_files(path: Path) -> tuple[str, Path, Path] | None:
 
 
 def dataset_config_of(path: Path) -> Path | None:
-    """The nearest dataset config above a scene; of HM3D's several, an annotated one."""
+    """The nearest dataset config above a scene that is for it; of several, an annotated one."""
     for folder in path.parents[:4]:
-        if configs := _visible(folder, "*.scene_dataset_config.json"):
+        configs = _visible(folder, "*.scene_dataset_config.json")
+        if configs := [each for each in configs if not is_mesh(path) or _lists(each, path)]:
             is_basis = path.name.endswith(".basis.glb")
             return min(
                 configs,
@@ -65,6 +67,17 @@ def dataset_config_of(path: Path) -> Path | None:
                 ),
             )
     return None
+
+
+def _lists(config: Path, mesh: Path) -> bool:
+    """Another dataset's config would have habitat-sim load the mesh on its side, or unlabelled."""
+    try:
+        paths = json.loads(config.read_bytes()).get("stages", {}).get("paths", {})
+        patterns = [PurePosixPath("/", each) for listed in paths.values() for each in listed]
+    except (ValueError, AttributeError, TypeError) as error:
+        raise ValueError(f"{config} is not a Habitat dataset config: {error}") from error
+    inside = PurePosixPath("/", mesh.relative_to(config.parent))
+    return any(each.match(str(pattern)) for pattern in patterns for each in (inside, inside.parent))
 
 
 def find_scenes(folder: Path, scene_ids: list[str]) -> dict[str, Path]:
