@@ -43,7 +43,7 @@ def time_simulator(device: str, num_envs: int, seconds: float, **scenes: Any) ->
 def time_training(config: dict, seconds: float, compiled: bool) -> float:
     model = build_model(config)
     if compiled:
-        model.policy.features_extractor.images.layers.compile()
+        model.policy.features_extractor.images.compile()
 
     def rollout_and_update() -> int:
         model.learn(1, reset_num_timesteps=False)

@@ -66,7 +66,7 @@ def train(
     with join_workers(device) as (rank, workers), _explained(out):
         model = build_model(config, rank, workers)
         if compile and (images := getattr(model.policy.features_extractor, "images", None)):
-            images.layers.compile()
+            images.compile()
         training = Training(config, out, model, resume)
         with _stopping(training), _showing_progress(f"Training on {device}", rank == 0) as show:
             has_finished = training.run(show, wandb)
