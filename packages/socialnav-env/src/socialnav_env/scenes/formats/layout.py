@@ -90,7 +90,7 @@ def find_scenes(folder: Path, scene_ids: list[str]) -> dict[str, Path]:
             found[scene_id] = path
             continue
         by_stem = by_stem or _by_stem(folder)
-        if len(namesakes := by_stem.get(scene_stem(Path(scene_id)), ())) == 1:
+        if len(namesakes := by_stem.get(scene_stem(Path(scene_id)), [])) == 1:
             found[scene_id] = namesakes[0]
     return found
 
