@@ -58,8 +58,7 @@ class DeviceFeed:
                 endings.append(describe_episode(totals[env], metrics, self._venv.start_time))
                 totals[env] = 0
         self._model._last_episode_starts = record[:, 0] > 0
-        timeouts, self._timeouts, self._records = self._timeouts, [], []
-        return timeouts, endings
+        return self._timeouts, endings
 
     def _gather_timeouts(self) -> None:
         late, self._late = self._late, None

@@ -19,7 +19,7 @@ class Timeouts(NamedTuple):
 
 
 class Feed:
-    """Steps any `VecEnv`, and copies what it returns to the learner's device.
+    """Steps any `VecEnv` for one rollout, and copies what it returns to the learner's device.
 
     Attributes:
         observations, is_first: The latest, as tensors.
@@ -37,8 +37,8 @@ class Feed:
         model, actions = self._model, chosen.cpu().numpy()
         new_obs, rewards, dones, infos = model.env.step(actions)
         model._last_obs, model._last_episode_starts = new_obs, dones
-        names = "actions", "new_obs", "rewards", "dones", "infos"
-        self.locals = dict(zip(names, (actions, new_obs, rewards, dones, infos), strict=True))
+        self.locals = {"actions": actions, "new_obs": new_obs, "infos": infos}
+        self.locals |= {"rewards": rewards, "dones": dones}
         self._look()
         ended = np.flatnonzero(dones).tolist()
         both = np.stack([rewards, np.zeros_like(rewards)], axis=1, dtype=np.float32)
@@ -54,10 +54,8 @@ class Feed:
         return self._tensor(both)
 
     def drain(self) -> tuple[list[Timeouts], list[dict[str, Any]]]:
-        """The timeouts, and the last info of each episode, since the last call."""
-        found = self._timeouts, self._endings
-        self._timeouts, self._endings = [], []
-        return found
+        """The timeouts, and the last info of each episode that ended."""
+        return self._timeouts, self._endings
 
     def _look(self) -> None:
         self.observations = map_tensors(self._tensor, self._model._last_obs)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from socialnav_env.scenes.formats.scan import Scan
 
 Baker = Callable[[float, float], Navmesh]  # from a walker's radius and height
-PERSON_HEIGHT_M = 1.5  # a scan's doorways can be lower than a generated house's
+MIN_PERSON_HEIGHT_M = 1.5  # a scan's doorways can be lower than a generated house's
 
 
 def load_scene(path: Path, needs: SceneNeeds, known: Mapping[str, str] | None = None) -> Scene:
@@ -87,7 +87,7 @@ def _choose_navmeshes(path: Path, needs: SceneNeeds, bake: Baker | None) -> tupl
             f"no navmesh beside {path} was made for robot_radius={size[0]:g}, robot_height="
             f"{size[1]:g} ({'; '.join(sizes)}), and there is no mesh to bake one from"
         )
-    tall = next((each for each in found.values() if each.height >= PERSON_HEIGHT_M), None)
+    tall = next((each for each in found.values() if each.height >= MIN_PERSON_HEIGHT_M), None)
     if needs.people and bake and not tall:
-        tall = bake(PERSON_RADIUS_M, PERSON_HEIGHT_M)
+        tall = bake(PERSON_RADIUS_M, MIN_PERSON_HEIGHT_M)
     return robots, tall or robots

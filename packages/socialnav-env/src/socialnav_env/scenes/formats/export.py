@@ -5,6 +5,7 @@ from pathlib import Path
 
 from socialnav_env.scenes.formats.detour import write_navmesh
 from socialnav_env.scenes.formats.gltf import write_gltf
+from socialnav_env.scenes.formats.habitat_sim.process import stage_attributes
 from socialnav_env.scenes.formats.mp3d import write_house, write_semantic_ply
 from socialnav_env.scenes.scene import Scene
 
@@ -26,12 +27,7 @@ def write_scene(scene: Scene, folder: Path) -> Path:
 
 def write_dataset_config(folder: Path) -> Path:
     """For every scene that `write_scene` has put in the folder."""
-    stage = {
-        "shader_type": "flat",
-        "up": (0, 0, 1),
-        "front": (0, 1, 0),
-        "semantic_up": (0, 1, 0),  # habitat-sim rotates a .ply by itself
-        "semantic_front": (0, 0, -1),
+    stage = stage_attributes("z", has_ply=True) | {
         "nav_asset": f"{_STEM}.navmesh",
         "semantic_asset": f"{_STEM}_semantic.ply",
         "semantic_descriptor_filename": f"{_STEM}.house",

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from socialnav_env.scenes.formats.detour import read_navmesh
-from socialnav_env.scenes.formats.layout import LABEL_SUFFIXES, label_files
+from socialnav_env.scenes.formats.layout import label_files
 from socialnav_env.scenes.navigation.navmesh import Navmesh
 
 INSTALL = (
@@ -29,6 +29,12 @@ class Source(NamedTuple):
     path: Path
     config: Path | None  # without one, a stage is described from the files beside `path`
     up: str = "z"
+
+
+def stage_attributes(up: str, has_ply: bool) -> dict[str, Any]:
+    """How habitat-sim should light and turn a mesh. It rotates a `.ply` of labels by itself."""
+    unturned = {f"semantic_{name}": axis for name, axis in _AXES["y"].items()} if has_ply else {}
+    return {"shader_type": "flat", **_AXES[up], **unturned}
 
 
 def habitat_python() -> str:
@@ -108,13 +114,13 @@ class HabitatProcess:
 
     def _describe_stage(self) -> Path:
         path, _, up = self._source
-        stage: dict[str, Any] = {"render_asset": str(path), "shader_type": "flat", **_AXES[up]}
-        if labels := label_files(path):
+        labels = label_files(path)
+        has_ply = labels is not None and labels[2].suffix == ".ply"
+        stage = stage_attributes(up, has_ply) | {"render_asset": str(path)}
+        if labels:
             layout, names, places = labels
             stage |= {"semantic_descriptor_filename": str(names), "semantic_asset": str(places)}
             stage["has_semantic_textures"] = layout == "HM3D"
-            if LABEL_SUFFIXES[layout][1].endswith(".ply"):  # whose loader always rotates
-                stage |= {f"semantic_{name}": axis for name, axis in _AXES["y"].items()}
         config = Path(self._folder.name) / f"{path.stem}.stage_config.json"
         config.write_text(json.dumps(stage))
         return config
