@@ -1,6 +1,7 @@
 """A training run's files."""
 
 import contextlib
+import csv
 import io
 import json
 import os
@@ -17,6 +18,7 @@ from torch import nn
 FORMAT_VERSION = 1
 CONFIG_FILE, POLICY_FILE, CHECKPOINTS = "config.json", "policy.safetensors", "checkpoints"
 RESUME_FILE, LOCK_FILE = "resume.pt", ".lock"
+CSV_FILE, STEPS_COLUMN = "progress.csv", "time/total_timesteps"
 
 
 def require_unused(folder: Path) -> None:
@@ -43,14 +45,28 @@ def write_config(folder: Path, config: dict[str, Any]) -> None:
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    path = folder / CONFIG_FILE
-    if not path.is_file():
-        raise FileNotFoundError(f"{folder} is not a run folder: it has no {CONFIG_FILE}")
+    return read_json(folder, CONFIG_FILE, "a run folder")
+
+
+def read_json(folder: Path, name: str, kind: str) -> dict[str, Any]:
+    if not (path := folder / name).is_file():
+        raise FileNotFoundError(f"{folder} is not {kind}: it has no {name}")
     try:
-        config = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from error
-    return _of_this_version(config, path)
+    return of_this_version(content, path)
+
+
+def read_progress(folder: Path) -> list[dict[str, str]]:
+    path = folder / CSV_FILE
+    rows = csv.DictReader(path.read_text("utf-8-sig").splitlines() if path.exists() else [])
+    return [row for row in rows if None not in row.values()]  # a crash can cut the last one short
+
+
+def read_curve(folder: Path, column: str) -> list[tuple[float, float]]:
+    rows = [row for row in read_progress(folder) if row.get(column)]
+    return [(float(row[STEPS_COLUMN]), float(row[column])) for row in rows]
 
 
 def write_checkpoint(folder: Path, checkpoint: dict[str, Any]) -> None:
@@ -75,10 +91,10 @@ def read_checkpoint(folder: Path) -> dict[str, Any]:
         raise ValueError(
             f"{path} is missing or damaged, so the run cannot resume: {reason}"
         ) from error
-    return _of_this_version(checkpoint, path)
+    return of_this_version(checkpoint, path)
 
 
-def _of_this_version(content: Any, path: Path) -> dict[str, Any]:
+def of_this_version(content: Any, path: Path) -> dict[str, Any]:
     version = content.get("format_version") if isinstance(content, dict) else None
     if version != FORMAT_VERSION:
         raise ValueError(

@@ -15,9 +15,8 @@ from stable_baselines3.common.logger import (
 )
 from torch.utils.tensorboard import SummaryWriter
 
-from socialnav_agents import run_folder
+from socialnav_agents.run_folder import CSV_FILE, STEPS_COLUMN, read_progress, write_whole
 
-CSV_FILE, STEPS_COLUMN = "progress.csv", "time/total_timesteps"
 SECONDS_BETWEEN_TABLES = 60
 
 
@@ -73,15 +72,12 @@ class _Csv(KVWriter):
             csv.DictWriter(file, self._columns).writerow(key_values)
 
     def _rewrite(self, last_step: int) -> None:
-        lines = self._path.read_text("utf-8-sig").splitlines() if self._path.exists() else []
-        reader, text = csv.DictReader(lines), io.StringIO()
-        self._columns = [*dict.fromkeys([*(reader.fieldnames or ()), *self._columns])]
+        rows, text = read_progress(self._path.parent), io.StringIO()
+        self._columns = [*dict.fromkeys([*(rows[0] if rows else ()), *self._columns])]
         writer = csv.DictWriter(text, self._columns)
         writer.writeheader()
-        for row in reader:  # one that a crash cut short has None for its missing values
-            if None not in row.values() and float(row[STEPS_COLUMN]) <= last_step:
-                writer.writerow(row)
-        run_folder.write_whole(self._path, text.getvalue().encode())
+        writer.writerows(row for row in rows if float(row[STEPS_COLUMN]) <= last_step)
+        write_whole(self._path, text.getvalue().encode())
 
     def close(self) -> None:
         pass

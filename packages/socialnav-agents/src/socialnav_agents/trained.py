@@ -1,5 +1,6 @@
 """A run folder as an agent that `socialnav evaluate` can score."""
 
+import copy
 import functools
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,17 @@ from socialnav_env.evaluation import Agent, Turn
 
 # These fix what the policy's inputs and actions mean.
 CAMERAS = ("resolution", "sensors", "hfov", "min_depth", "max_depth")
-ACTIONS = ("forward_step", "turn_angle", "look_actions", "tilt_angle")
-PROXIMITY = ("proximity_sensors", "risk_radius", "compass_radius", "compass_sectors")
+ACTIONS = (
+    "forward_step",
+    "turn_angle",
+    "look_actions",
+    "tilt_angle",
+    "wait_action",
+    "action_sensor",
+)
+PROXIMITY = ("risk_radius", "compass_radius", "compass_sectors")
 DEFAULTS = ("robot_radius", "robot_height")  # which may be changed
+CURVES = ("success", "spl", "human_collision")
 
 
 class TrainedAgent(Agent):
@@ -41,7 +50,17 @@ class TrainedAgent(Agent):
             self._goals = GoalSpace(tuple(names), tuple(categories)) if names else None
         except (KeyError, TypeError) as error:
             raise ValueError(f"{self._folder / run_folder.CONFIG_FILE} lacks {error}") from error
-        self.name = str(folder)
+        self.name, self._weights = str(folder), self._folder / run_folder.POLICY_FILE
+
+    def checkpoints(self) -> dict[int, Agent]:
+        agents: dict[int, Any] = {}
+        for path in sorted((self._folder / run_folder.CHECKPOINTS).glob("[0-9]*.safetensors")):
+            agents[int(path.stem)] = agent = copy.copy(self)
+            agent._weights = path
+        return agents
+
+    def learning_curves(self) -> dict[str, list[tuple[float, float]]]:
+        return {name: run_folder.read_curve(self._folder, f"rollout/{name}") for name in CURVES}
 
     def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
         inherited = {name: getattr(self._trained, name) for name in (*self._fixed, *DEFAULTS)}
@@ -68,7 +87,7 @@ class TrainedAgent(Agent):
             sensors[name] = spaces.Box(0, 1, (size,))
         spaces_ = spaces.Dict(sensors), batch.action_space
         self._policy = self._policy_class(*spaces_, **self._policy_arguments).to(get_device())
-        run_folder.load_weights(self._policy, self._folder / run_folder.POLICY_FILE)
+        run_folder.load_weights(self._policy, self._weights)
         self._policy.set_training_mode(False)
         self._states = self._policy.initial_state(batch.num_envs)
 

@@ -5,8 +5,12 @@ Importing this package registers the ids in `ENVIRONMENTS`.
 
 from socialnav_env.envs.readout import PRIVILEGED_SENSORS, GoalSpace
 from socialnav_env.envs.registry import ENVIRONMENTS
+from socialnav_env.envs.wrappers import PredictedLabels
+from socialnav_env.evaluation import compare, evaluate
+from socialnav_env.render.palette import PALETTE
 from socialnav_env.scenes.categories import CATEGORIES, GOAL_CATEGORIES, PERSON
 from socialnav_env.sim.crowd_models import Crowd
+from socialnav_env.sim.labelling import Segmenter
 from socialnav_env.sim.settings import PLACE_SETTINGS, Settings
 from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS, Action
 
@@ -16,6 +20,7 @@ __all__ = [
     "GOAL_CATEGORIES",
     "METRICS",
     "OUTCOMES",
+    "PALETTE",
     "PERSON",
     "PLACE_SETTINGS",
     "PRIVILEGED_SENSORS",
@@ -23,5 +28,9 @@ __all__ = [
     "Action",
     "Crowd",
     "GoalSpace",
+    "PredictedLabels",
+    "Segmenter",
     "Settings",
+    "compare",
+    "evaluate",
 ]

@@ -139,4 +139,4 @@ def test_render_shows_cameras_and_a_path(sensors):
 def test_vector_render_gives_a_picture_for_each_env(hall):
     envs = gym.make_vec("SocialPointNav-v0", 2, render_mode="rgb_array", **hall())
     envs.reset()
-    assert [picture.shape for picture in envs.render()] == [(384, 384, 3)] * 2
+    assert [picture.shape for picture in envs.render()] == [(384, 512, 3)] * 2

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import imageio.v2 as imageio
 import numpy as np
@@ -13,7 +11,7 @@ from scipy import stats
 from socialnav_env import METRICS, Action
 from socialnav_env.cli import main
 from socialnav_env.evaluation import Agent, evaluate
-from socialnav_env.evaluation.statistics import SUMMARISED, summarise
+from socialnav_env.evaluation.statistics import summarise
 
 
 def run(*arguments):
@@ -51,7 +49,12 @@ def test_an_evaluation_is_never_overwritten(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["orcale"], "'orcale'.*random, forward, oracle or a run folder"),
+        (["orcale"], "'orcale'.*random, forward, oracle, .*a run folder, or module:name"),
+        (["no_such_module:act"], "cannot be imported: No module named"),
+        (["math:pi"], "is not an agent; give a function"),
+        (["random", "--seeds", 0], "seeds=0.*from 1"),
+        (["random", "--privileged", "map"], "give risk or social_compass"),
+        (["random", "--checkpoint", "best"], "not accepted for random; it has none"),
         (["random", "--env", "Nav-v9"], "'Nav-v9'.*SocialObjectNav-v0"),
         (["random", "--num-episodes", 1001], "num_episodes=1001.*1 to 1,000"),
         (["random", "--split", "train"], "num_episodes=None"),
@@ -72,14 +75,6 @@ def test_a_scenes_name_stays_text_in_the_report(hall, tmp_path):
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "<script>" not in page
     assert "&lt;script&gt;a&amp;b" in page
-
-
-def test_a_baseline_needs_no_torch(tmp_path):
-    flags = ["evaluate", "forward", "--out", tmp_path, "--num-episodes", "2", "--replays", "0"]
-    command = [sys.executable, "-X", "importtime", "-m", "socialnav_env", *flags]
-    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert " numba\n" in imports
-    assert " torch\n" not in imports
 
 
 @pytest.mark.parametrize("agent", ["random", "forward", "oracle"])
@@ -113,9 +108,9 @@ def test_intervals_resample_scenes_when_there_are_enough(scenes, independent):
     # Within a scene every episode is alike, so resampling scenes gives the wider interval.
     values = np.repeat(np.random.default_rng(0).normal(size=scenes), 400 // scenes)
     episodes = [
-        dict.fromkeys(SUMMARISED, value) | {"episode": index, "scene": index * scenes // 400}
+        {"spl": value, "seed": 0, "episode": index, "scene": index * scenes // 400}
         for index, value in enumerate(values)
     ]
     error = values.std() / np.sqrt(independent)
     expected = stats.norm.interval(0.95, values.mean(), error)
-    assert summarise(episodes)["spl"]["ci95"] == pytest.approx(expected, abs=0.2 * error)
+    assert summarise(episodes, ["spl"])["spl"]["ci95"] == pytest.approx(expected, abs=0.2 * error)

@@ -13,7 +13,6 @@ import pytest
 from numba import cuda
 
 from socialnav_env.evaluation import evaluate
-from socialnav_env.evaluation.oracle import MEMORY, choose_oracle_actions
 from socialnav_env.render.canvas import new_frames
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.sim.cameras import count_goal_pixels, draw_frames
@@ -29,7 +28,6 @@ KERNELS = {
     "count": count_goal_pixels,
     "sort": sort_envs,
     "deal": deal_episodes,
-    "oracle": choose_oracle_actions,
 }
 
 
@@ -50,12 +48,12 @@ def arguments():
         "count": (*sights[:2], counts, state.robots),
         "sort": (state, actions, restarts),
         "deal": (0, restarts, state, state),
-        "oracle": (world, state, np.zeros(1, MEMORY)),
     }
 
 
 def test_no_kernel_is_left_out():
-    modules = [module for name, module in sys.modules.items() if name.startswith("socialnav_env")]
+    ours = (name for name in sys.modules if name.startswith("socialnav_env"))
+    modules = [sys.modules[name] for name in ours if "evaluation" not in name]  # that is on the CPU
     found = {
         each for module in modules for each in vars(module).values() if isinstance(each, Kernel)
     }

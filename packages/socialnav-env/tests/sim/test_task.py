@@ -206,5 +206,25 @@ def test_looking_up_and_down_tilts_the_camera_alone():
     np.testing.assert_equal(env.reset(options={"episode": 0})[0], level)
     env = gym.make("ObjectNav-v0", sensors=())
     env.reset()
-    with pytest.raises(ValueError, match="4 and 5 need look_actions=True"):
+    with pytest.raises(ValueError, match="Others need look_actions=True"):
         env.step(LOOK_UP)
+
+
+@pytest.mark.parametrize("looks", [False, True])
+def test_waiting_passes_time_and_nothing_else(looks, maple):
+    arguments = {
+        "wait_action": True,
+        "look_actions": looks,
+        "action_sensor": True,
+        "resolution": 16,
+    }
+    env = gym.make("SocialObjectNav-v0", people_speed=0.1, **arguments | maple)
+    before, start = env.reset(options={"episode": 0})
+    wait = env.unwrapped.settings.actions.index("wait")
+    after, *_, info = env.step(wait)
+    assert wait == env.action_space.n - 1 == (6 if looks else 4)
+    assert (before["last_action"], after["last_action"]) == (0, wait)
+    assert np.mean(after["depth"] == before["depth"]) > 0.95
+    np.testing.assert_equal((info["position"], info["yaw"]), (start["position"], start["yaw"]))
+    assert (info["people"] != start["people"]).any()
+    assert env.reset(options={"episode": 0})[0]["last_action"] == 0

@@ -1,14 +1,13 @@
 """`socialnav episodes generate` and `socialnav scenes export`."""
 
-import contextlib
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from socialnav_env.episodes.dataset import Site
 from socialnav_env.episodes.generated import GeneratedDataset
 from socialnav_env.episodes.writing import write_episodes, write_top_file
+from socialnav_env.runtime.folders import new_folder
 from socialnav_env.runtime.progress import progress_bar
 from socialnav_env.scenes.formats.export import write_dataset_config, write_scene
 from socialnav_env.scenes.formats.layout import dataset_config_of, list_scenes
@@ -53,7 +52,7 @@ def generate_episodes(
         "scene_up": scene_up,
         "renderer": renderer,
     }
-    dataset = _open(
+    dataset = open_generated(
         task, per_scene, split=split, scenes=scenes, sensors=(), num_people=0, **robot, **options
     )
     files = list_scenes(scenes)
@@ -64,8 +63,8 @@ def generate_episodes(
         config = dataset_config_of(path.absolute())
         return fields | ({"scene_dataset_config": str(config)} if config else {})
 
-    with _new_folder(out / split) as draft:
-        total = _write_split(draft, split, dataset, dataset.scene_count, describe)
+    with new_folder(out / split) as draft:
+        total = write_split(draft, split, dataset, dataset.scene_count, describe)
     print(f"Wrote {total:,} episodes. Use --scenes {scenes} --episodes {out} --split {split}")
 
 
@@ -90,11 +89,11 @@ def export_scenes(
     """
     robot = {"robot_radius": robot_radius, "robot_height": robot_height}
     tasks: tuple[Task, ...] = "objectnav", "pointnav"
-    datasets = {task: _open(task, per_scene, split=split, **robot) for task in tasks}
+    datasets = {task: open_generated(task, per_scene, split=split, **robot) for task in tasks}
     if not 1 <= num_scenes <= (most := datasets["objectnav"].scene_count):
         raise ValueError(f"--num-scenes {num_scenes} is not accepted; {split} has 1 to {most:,}")
 
-    with _new_folder(out) as draft:
+    with new_folder(out) as draft:
         (houses := draft / "scene_datasets" / EXPORTED).mkdir(parents=True)
         config = out.absolute() / write_dataset_config(houses).relative_to(draft)
 
@@ -108,13 +107,13 @@ def export_scenes(
             }
 
         for task, dataset in datasets.items():
-            _write_split(draft / "datasets" / task / split, split, dataset, num_scenes, describe)
+            write_split(draft / "datasets" / task / split, split, dataset, num_scenes, describe)
     print(
         f"Wrote {num_scenes:,} houses to {out / 'scene_datasets'}, episodes to {out / 'datasets'}"
     )
 
 
-def _open(task: Task, per_scene: int, **arguments: object) -> GeneratedDataset:
+def open_generated(task: Task, per_scene: int, **arguments: object) -> GeneratedDataset:
     if not 1 <= per_scene <= 1_000_000:
         raise ValueError(f"--per-scene {per_scene} is not accepted; give 1 to 1,000,000")
     settings = Settings.from_arguments({"goal": task.removesuffix("nav"), **arguments})
@@ -124,7 +123,7 @@ def _open(task: Task, per_scene: int, **arguments: object) -> GeneratedDataset:
     return dataset
 
 
-def _write_split(
+def write_split(
     folder: Path,
     split: str,
     dataset: GeneratedDataset,
@@ -149,15 +148,3 @@ def _write_split(
     if not total:
         raise ValueError("no scene has a goal that can be reached, so nothing was written")
     return total
-
-
-@contextlib.contextmanager
-def _new_folder(path: Path) -> Iterator[Path]:
-    """A draft that takes the folder's name only once it is whole."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise FileExistsError(f"{path} is in use, and is never overwritten; give another --out")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-        (draft := Path(folder) / "new").mkdir()
-        yield draft
-        draft.replace(path)

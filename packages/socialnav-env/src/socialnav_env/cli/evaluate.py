@@ -1,17 +1,17 @@
-"""`socialnav evaluate`."""
+"""`socialnav evaluate` and `socialnav compare`."""
 
-from importlib.metadata import entry_points
+import signal
+import sys
+import traceback
 from pathlib import Path
-
-from rich.console import Console
-from rich.table import Table
+from typing import Literal
 
 from socialnav_env.cli.flags import EnvFlags, given_arguments
-from socialnav_env.evaluation import Agent, evaluate, report, video
-from socialnav_env.evaluation.baselines import BASELINES
+from socialnav_env.evaluation import AgentError, Interrupted, compare, evaluate
+from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
+from socialnav_env.evaluation.results import REPORT_FILE
+from socialnav_env.evaluation.tables import TextTable
 from socialnav_env.runtime.progress import progress_bar
-
-AGENTS_GROUP = "socialnav.agents"
 
 
 def evaluate_command(
@@ -22,64 +22,80 @@ def evaluate_command(
     environment: EnvFlags,
     env: str | None = None,
     num_episodes: int | None = None,
-    num_envs: int = 64,
+    num_envs: int | None = None,
     seed: int = 0,
+    seeds: int = 1,
     deterministic: bool = False,
+    privileged: tuple[str, ...] = (),
+    segmenter: str | None = None,
+    checkpoint: str | None = None,
     replays: int = 5,
 ) -> None:
     """Score an agent, on val unless --split says otherwise, and write a report.
 
     Args:
-        agent: random, forward, oracle, or a run folder.
+        agent: random, forward, oracle, social-oracle, frontier, a run folder, or module:name.
         out: The folder for metrics.json, episodes.jsonl, video.mp4 and report.html.
         env: The environment's id; by default the run's, or SocialObjectNav-v0.
         num_episodes: Play only the split's first episodes.
-        num_envs: Episodes played at once.
-        seed: Selects the stream that actions are sampled from.
+        num_envs: Episodes played at once: usually 64, or 1 for your own function or object.
+        seed: The first seed. Each selects a draw of the people, and of sampled actions.
+        seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
-        replays: Episodes shown in the video.
+        privileged: Declare that the agent reads risk or social_compass.
+        segmenter: Predict semantic and sge with this RedNet: a path, or pretrained.
+        checkpoint: A run's steps of training, or best for the one with most SPL on val.
+        replays: Episodes shown in the report.
     """
-    for name in (report.METRICS_FILE, report.EPISODES_FILE, report.VIDEO_FILE, report.REPORT_FILE):
-        if (out / name).exists():
-            raise FileExistsError(f"{out / name} exists; give --out a folder with no evaluation")
-    if replays < 0:
-        raise ValueError(f"--replays {replays} is not accepted; give 0 or more")
-    player = _find_agent(agent, deterministic)
-    out.mkdir(parents=True, exist_ok=True)
+    options = {name: value for name, value in locals().items() if name != "environment"}
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress_bar() as bar:
+            task = bar.add_task("Evaluating", total=None, note="")
 
-    with progress_bar() as bar:
-        task = bar.add_task("Evaluating", total=None, note="")
+            def show(finished: int, total: int) -> None:
+                bar.update(task, completed=finished, total=total, note=f"{finished} episodes")
 
-        def show(finished: int, total: int) -> None:
-            bar.update(task, completed=finished, total=total, note=f"{finished} episodes")
+            result = evaluate(**options, on_progress=show, **given_arguments(environment))
+    except AgentError as error:
+        traceback.print_exception(error.__cause__)
+        raise
+    except Interrupted as error:
+        print(f"socialnav evaluate: {error}", file=sys.stderr)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
-        arguments = given_arguments(environment)
-        result = evaluate(player, env, num_episodes, num_envs, seed, show, **arguments)
-        metrics = report.write_results(result, out)
-        if chosen := video.choose_replays(result.episodes, replays):
-            task = bar.add_task("Filming", total=len(chosen), note="")
-            video.write_video(result, chosen, out / report.VIDEO_FILE, lambda: bar.advance(task))
-    report.write_report(result, metrics, chosen, out)
-
-    table = Table("Metric", "Mean", "95% interval")
-    for row in report.metric_rows(metrics):
-        table.add_row(*row)
-    Console().print(table)
-    about = metrics["evaluation"]
+    header = ["Metric", "Mean", "95% interval", *["Over seeds"] * (seeds > 1)]
+    rows = [[each.label, *as_text(name, result.metrics[name])] for name, each in REPORTED.items()]
+    TextTable(header, [row[: len(header)] for row in rows]).show()
     print(
-        f"{about['episodes']} episodes of {result.settings.split}, {len(result.skipped)} skipped "
-        f"as unreachable. Semantic labels: {about['semantic']}. Privileged input: "
-        f"{', '.join(result.privileged) or 'none'}.\nReport: {out / report.REPORT_FILE}"
+        f"{len(result.episodes) // seeds:,} episodes of {result.settings['split']}, "
+        f"{len(result.skipped)} skipped as unreachable. {result.inputs}"
     )
+    if result.selection:
+        print(f"The checkpoint with most SPL on val is that of step {result.checkpoint:,}.")
+    print(f"Report: {out / REPORT_FILE}")
 
 
-def _find_agent(name: str, deterministic: bool) -> Agent:
-    if name in BASELINES:
-        return BASELINES[name]()
-    if not Path(name).is_dir():
-        raise ValueError(
-            f"agent {name!r} is not accepted; give {', '.join(BASELINES)} or a run folder"
-        )
-    for loader in entry_points(group=AGENTS_GROUP, name="run"):
-        return loader.load()(Path(name), deterministic)
-    raise ValueError(f"evaluating the run in {name} needs the socialnav-agents package")
+def compare_command(
+    folders: tuple[Path, ...],
+    /,
+    *,
+    format: Literal["terminal", "markdown", "latex"] = "terminal",
+    metrics: tuple[str, ...] = HEADLINE,
+    allow: tuple[str, ...] = (),
+) -> None:
+    """Print evaluations of the same episodes side by side, with paired differences from the first.
+
+    Args:
+        folders: Two or more from socialnav evaluate.
+        format: Of the table.
+        metrics: Any in metrics.json.
+        allow: Settings of the task that may differ, such as num_people.
+    """
+    table = compare(*folders, metrics=metrics, allow=allow)
+    if format == "terminal":
+        table.show()
+    else:
+        print(getattr(table, format)(), end="")

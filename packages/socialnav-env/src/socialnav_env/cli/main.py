@@ -9,7 +9,10 @@ import tyro
 COMMANDS_GROUP = "socialnav.commands"
 _OWN_COMMANDS = {
     "evaluate": "evaluate:evaluate_command",
+    "compare": "evaluate:compare_command",
+    "play": "play:play",
     "episodes generate": "datasets:generate_episodes",
+    "episodes subset": "subset:make_subset",
     "scenes check": "scenes:check_scenes",
     "scenes export": "datasets:export_scenes",
     "scenes show": "scenes:show_scene",
@@ -28,12 +31,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         if name.endswith(("-h", "--help")):
             print(usage)
             return
-        hint = " It comes with the socialnav-agents package." if words[0] == "train" else ""
+        hint = " It comes with the socialnav-agents package." * (words[0] in ("train", "segment"))
         sys.exit(f"socialnav: there is no command {name!r}.{hint}\n{usage}")
     sys.path.append("")  # so that a module:name can be in the current folder
     try:
         tyro.cli(commands[name].load(), args=words[len(name.split()) :], prog=f"socialnav {name}")
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
-        sys.exit(f"socialnav {name}: {error}")
+        sys.exit(". ".join([f"socialnav {name}: {error}", *getattr(error, "__notes__", ())]))
     except KeyboardInterrupt:
         sys.exit(130)

@@ -11,7 +11,7 @@ from socialnav_env.scenes.mesh import Image
 from socialnav_env.sim import snapshot
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.simulator import Envs, Simulator
-from socialnav_env.sim.state import RUNNING, Action
+from socialnav_env.sim.state import RUNNING
 
 RENDER_MODES = ["rgb_array"]
 
@@ -20,7 +20,12 @@ class EnvBatch:
     """A simulator behind checks of what users pass to `reset` and `step`."""
 
     def __init__(
-        self, num_envs: int, render_mode: str | None, arguments: dict[str, Any], device: str = "cpu"
+        self,
+        num_envs: int,
+        render_mode: str | None,
+        arguments: dict[str, Any],
+        device: str = "cpu",
+        has_sight: bool = False,
     ) -> None:
         """`device` is the one that the caller can serve."""
         if render_mode not in (None, *RENDER_MODES):
@@ -33,15 +38,15 @@ class EnvBatch:
                 f"device={settings.device!r} is for vector envs and training; a single env and "
                 f"evaluation simulate on {device!r}"
             )
-        self.simulator = Simulator(settings, num_envs, bool(render_mode))
+        self.simulator = Simulator(settings, num_envs, bool(render_mode), has_sight)
         self.observation_space = observation_space(self.simulator.settings, self.simulator.dataset)
-        self.action_space: spaces.Discrete = spaces.Discrete(settings.num_actions)
+        self.action_space: spaces.Discrete = spaces.Discrete(len(settings.actions))
         self.num_envs, self.has_begun = int(num_envs), False
-        self._viewer = None
+        self.viewer: Any = None
         if render_mode:
             from socialnav_env.envs.viewer import Viewer
 
-            self._viewer = Viewer(self.simulator)
+            self.viewer = Viewer(self.simulator)
 
     def reset(
         self, envs: Envs, rng: np.random.Generator, is_seeded: bool, options: dict[str, Any]
@@ -77,13 +82,13 @@ class EnvBatch:
     def begin(self, envs: Envs, episodes: NDArray | None = None) -> None:
         self.simulator.begin(envs, episodes)
         self.has_begun = True
-        if self._viewer:
-            self._viewer.record(envs)
+        if self.viewer:
+            self.viewer.record(envs)
 
     def step(self, envs: Envs, actions: NDArray[np.int64]) -> None:
         self.simulator.step(envs, actions)
-        if self._viewer:
-            self._viewer.record(envs)
+        if self.viewer:
+            self.viewer.record(envs)
 
     def check_actions(self, actions: Any, shape: tuple[int, ...]) -> NDArray[np.int64]:
         self.require_reset("step")
@@ -100,14 +105,14 @@ class EnvBatch:
         return array.astype(np.int64)
 
     def wrong_action(self, action: object) -> ValueError:
-        known = [f"{each.value} ({each.name.lower()})" for each in Action][: self.action_space.n]
-        hint = ". 4 and 5 need look_actions=True" if action in (4, 5) and len(known) == 4 else ""
+        known = [f"{value} ({name})" for value, name in enumerate(self.simulator.settings.actions)]
+        hint = ". Others need look_actions=True or wait_action=True" * (action in (4, 5, 6))
         return ValueError(f"action {action!r} is not accepted; give {', '.join(known)}{hint}")
 
     def close(self) -> None:
-        self.simulator.cameras.close()
-        if self._viewer:
-            self._viewer.close()
+        self.simulator.close()
+        if self.viewer:
+            self.viewer.close()
 
     def observe(self, envs: Envs | None = None) -> Batch:
         envs = self.simulator.all_envs if envs is None else envs
@@ -127,14 +132,14 @@ class EnvBatch:
     def load_state(self, data: bytes) -> None:
         snapshot.load(self.simulator, data)
         self.has_begun = True
-        if self._viewer:
-            self._viewer.record(self.simulator.all_envs)
+        if self.viewer:
+            self.viewer.record(self.simulator.all_envs)
 
     def render(self, env: int) -> Image:
         self.require_reset("render")
-        if self._viewer is None:
+        if self.viewer is None:
             raise ValueError("render() needs the env to be made with render_mode='rgb_array'")
-        return self._viewer.draw(env)
+        return self.viewer.draw(env)
 
     def require_reset(self, method: str) -> None:
         if not self.has_begun:

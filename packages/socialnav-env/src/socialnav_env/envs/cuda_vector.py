@@ -70,6 +70,10 @@ class CudaVectorEnv(NavigationVectorEnv):
         rewards, terminated, truncated = self._results
         return dict(self.observations), rewards, terminated, truncated, self._info | self._endings
 
+    def rooms(self) -> list[str]:
+        with self._card.on_host():
+            return super().rooms()
+
     def save_state(self) -> bytes:
         with self._card.on_host():
             return self.batch.save_state()

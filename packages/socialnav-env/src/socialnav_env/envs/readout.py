@@ -48,6 +48,8 @@ def observation_space(settings: Settings, dataset: Dataset) -> spaces.Dict:
             found["sge"] = spaces.Box(0, 1, (1,))
     found["gps"] = spaces.Box(-MAX_RANGE_M, MAX_RANGE_M, (2,))
     found["compass"] = spaces.Box(-np.pi, np.pi, (1,))
+    if settings.action_sensor:
+        found["last_action"] = spaces.Discrete(len(settings.actions))
     if settings.proximity_sensors:
         found["risk"] = spaces.Box(0, 1, (1,))
         found["social_compass"] = spaces.Box(0, 1, (settings.compass_sectors,))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.envs.base import RENDER_MODES, EnvBatch, TaskInfo
 from socialnav_env.envs.readout import Batch, ending_info, step_info
+from socialnav_env.scenes.contents import room_at
 from socialnav_env.scenes.mesh import Image
 from socialnav_env.sim.simulator import Envs
 
@@ -86,6 +87,16 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
             batch.begin(_indices(ended))
         info = _masked(step_info(simulator), np.ones(self.num_envs, bool)) | _masked(endings, ended)
         return batch.observe(), rewards, terminated, truncated, info
+
+    def rooms(self) -> list[str]:
+        """The kind of room that each camera is in; empty in a doorway, or if none is named."""
+        self.batch.require_reset("rooms")
+        simulator = self.batch.simulator
+        eyes = simulator.state.robots["position"] + (0, self.settings.robot_height, 0)
+        return [
+            room_at(simulator.site_of(env).scene.rooms, eye)
+            for env, eye in enumerate(eyes.tolist())
+        ]
 
     def save_state(self) -> bytes:
         """Every running episode, and the order of those to come."""

@@ -1,6 +1,5 @@
-"""The picture that `render()` returns: camera views beside a map with everyone's paths."""
+"""What `render()` returns: camera views, the proximity compass, and a map with everyone's paths."""
 
-import colorsys
 import math
 from collections import deque
 
@@ -9,8 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from socialnav_env.render.floor_plan import INK, PAPER, FloorPlan
-from socialnav_env.scenes.categories import CATEGORIES, PERSON
+from socialnav_env.render.floor_plan import FloorPlan
+from socialnav_env.render.palette import FLOOR, GOAL, INK, PALETTE, PAPER, PEOPLE, ROBOT
 from socialnav_env.scenes.mesh import Image
 from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.state import OUTCOMES
@@ -20,23 +19,6 @@ Colour = tuple[int, ...]
 SIDE = 384  # pixels; the height of the picture
 SMOOTHING = 2  # drawn at this multiple of the size, then reduced
 TRAIL_STEPS = 24  # of each person's path that stay on the map
-ROBOT, PEOPLE, GOAL = (24, 103, 220), (226, 72, 51), (22, 178, 92)
-
-# Steps of the golden angle keep neighbouring ids apart in hue.
-_PALETTE = np.array(
-    [
-        colorsys.hls_to_rgb(0.618 * id_ % 1, 0.55 + id_ % 3 / 10, 0.5)
-        for id_ in range(len(CATEGORIES))
-    ]
-)
-_PALETTE = (255 * _PALETTE).astype(np.uint8)
-_PALETTE[[0, 1, 2, CATEGORIES.index("ceiling"), PERSON]] = (
-    INK,
-    (205,) * 3,
-    (150,) * 3,
-    PAPER,
-    PEOPLE,
-)
 
 
 class Viewer:
@@ -64,29 +46,55 @@ class Viewer:
             )
 
     def draw(self, env: int) -> Image:
-        simulator, envs = self._simulator, np.array([env], np.int32)
-        panels = [np.asarray(self._draw_map(env))]
-        if simulator.settings.sensors:
-            state = simulator.state._replace(robots=simulator.state.robots.copy())  # keeps `sge`
-            view = self._wide_camera.draw(simulator.pool, state, envs)["rgb"][0]
-            panels = [view, self._draw_sensors(simulator.draw(envs)), *panels]
-        return np.array(Pillow.fromarray(np.hstack(panels)).reduce(SMOOTHING))
+        panels = [self._draw_senses(env), np.asarray(self._draw_map(env))]
+        whole = Pillow.fromarray(np.hstack([*self._draw_view(env), *panels]))
+        return np.array(whole.reduce(SMOOTHING))
 
-    def _draw_sensors(self, images: dict[str, NDArray]) -> NDArray:
-        """A column of the agent's own images. Colour is shown only if there is nothing else."""
-        names = [name for name in images if name != "rgb"] or ["rgb"]
-        side = SIDE * SMOOTHING // max(len(names), 2)
+    def sketch(self, env: int) -> Image:
+        """The view and the map alone, for a screen of few pixels."""
+        return np.hstack([*self._draw_view(env), np.asarray(self._draw_map(env))])
+
+    def _draw_view(self, env: int) -> list[NDArray]:
+        simulator = self._simulator
+        if not simulator.settings.sensors:
+            return []
+        state = simulator.state._replace(robots=simulator.state.robots.copy())  # keeps `sge`
+        return [*self._wide_camera.draw(simulator.pool, state, np.array([env], np.int32))["rgb"]]
+
+    def _draw_senses(self, env: int) -> NDArray:
+        """The agent's own images, above the compass. Colour is shown if there is nothing else."""
+        images = self._simulator.draw(np.array([env], np.int32))
+        names = [name for name in images if name != "rgb"] or [*images]
+        side = SIDE * SMOOTHING // max(len(names) + 1, 3)
         column = Pillow.new("RGB", (side, SIDE * SMOOTHING), PAPER)
         for row, name in enumerate(names):
             values = images[name][0]
             if name == "depth":
                 values = np.repeat(255 * values, 3, axis=2).astype(np.uint8)
             elif name != "rgb":
-                values = _PALETTE[values[..., 0] % len(_PALETTE)]
+                values = PALETTE[values[..., 0] % len(PALETTE)]
             tile = Pillow.fromarray(values).resize((side, side), Pillow.Resampling.NEAREST)
-            self._write(tile, name)
+            self._write(
+                tile, "predicted" if name == "semantic" and self._simulator.labeller else name
+            )
             column.paste(tile, (0, row * side))
+        column.paste(self._draw_compass(env, side), (0, column.height - side))
         return np.asarray(column)
+
+    def _draw_compass(self, env: int, side: int) -> Pillow.Image:
+        """Up is straight ahead."""
+        tile, sectors = (
+            Pillow.new("RGB", (side, side), PAPER),
+            self._simulator.state.social_compass[env],
+        )
+        pen, (x, y), angle = ImageDraw.Draw(tile), (side / 2, 0.57 * side), 360 / len(sectors)
+        for sector, nearness in enumerate(sectors.tolist()):
+            for reach, colour in ((0.4 * side, FLOOR), (0.4 * side * nearness, PEOPLE)):
+                box, start = (x - reach, y - reach, x + reach, y + reach), sector * angle - 90
+                pen.pieslice(box, start, start + angle, colour, PAPER, SMOOTHING)
+        pen.regular_polygon((x, y, side / 16), 3, fill=ROBOT, outline=PAPER)
+        self._write(tile, "proximity")
+        return tile
 
     def _draw_map(self, env: int) -> Pillow.Image:
         simulator = self._simulator

@@ -1,8 +1,9 @@
 """A split: numbered episodes, grouped by scene."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.render.models import Model
@@ -22,6 +23,9 @@ EPISODE = record_type(
         ("is_playable", "i4"),  # whether the goal can be reached from the start
     ]
 )
+# Someone whose part a scenario fixes. `place` is the people's field that leads to `end`.
+ROLE = record_type([("place", "i8"), ("start", "f4", 3), ("end", "f4", 3), ("pace", "f4")])
+WANDERS = -1  # in place of a place
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,8 @@ class Site:
     scene: Scene
     model: Model | None
     chart: Chart  # the robot's; field i leads to the view points of goal i
-    rows: tuple[NDArray, ...] = ()  # from episode files: the indices in the split, and their rows
+    rows: tuple[NDArray, ...] = ()  # what its dataset makes episodes from
+    roles: NDArray = field(default_factory=lambda: np.zeros(0, ROLE))
 
     @property
     def nbytes(self) -> int:

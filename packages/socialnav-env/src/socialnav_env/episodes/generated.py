@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ from socialnav_env.scenes.navigation.geodesic import (
     make_chart,
 )
 from socialnav_env.scenes.navigation.surface import random_point
-from socialnav_env.scenes.scene import SceneNeeds, generate_scene
+from socialnav_env.scenes.scene import Scene, SceneNeeds, generate_scene
 
 # Each split's house seeds. No seed is in two of them.
 HOUSE_SEEDS = {"train": range(10_000), "val": range(10_000, 10_100), "test": range(10_100, 10_200)}
@@ -51,7 +52,7 @@ class GeneratedDataset(Dataset):
         if split not in HOUSE_SEEDS:
             raise ValueError(
                 f"split={split!r} needs `episodes`; generated episodes have the splits "
-                f"{', '.join(HOUSE_SEEDS)}"
+                f"{', '.join(HOUSE_SEEDS)} and, without `scenes`, scenarios"
             )
         self._split, self._files, self._needs = split, files, needs
         self._view_point_distance = view_point_distance
@@ -77,7 +78,11 @@ class GeneratedDataset(Dataset):
         else:
             goals = list(range(len(GOAL_CATEGORIES)))
             loaded = load_scene(self._files[scene], self._needs)
-        model = bake_model(loaded.mesh) if loaded.mesh and self._needs.mesh else None
+        return self._prepare(scene, loaded, goals)
+
+    def _prepare(self, number: int, loaded: Scene, goals: Collection[int], *others: Any) -> Site:
+        needs_model = self._needs.mesh or self._needs.sight
+        model = bake_model(loaded.mesh) if loaded.mesh and needs_model else None
         view_points = []
         if loaded.mesh and model and self.goal_names:
             wanted = [c if goal in goals else -1 for goal, c in enumerate(self.goal_categories)]
@@ -89,7 +94,7 @@ class GeneratedDataset(Dataset):
                 self._needs.robot_height,
                 self._view_point_distance,
             )
-        return Site(scene, loaded, model, make_chart(loaded.navmesh, view_points))
+        return Site(number, loaded, model, make_chart(loaded.navmesh, view_points), *others)
 
     def goal_objects(self, site: Site, goals: Collection[int]) -> list[GoalObject]:
         assert site.scene.mesh is not None

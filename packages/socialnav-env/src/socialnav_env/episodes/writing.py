@@ -15,7 +15,7 @@ from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_ch
 
 
 def write_top_file(folder: Path, split: str, dataset: GeneratedDataset) -> None:
-    _write(folder / f"{split}.json.gz", {"episodes": [], **_goal_tables(dataset)})
+    write_document(folder / f"{split}.json.gz", {"episodes": [], **_goal_tables(dataset)})
 
 
 def write_episodes(
@@ -47,7 +47,7 @@ def write_episodes(
             goals.setdefault(f"{prefix}_{name}", []).append(_goal(name, instance, centre, spots))
         document["goals_by_category"] = goals
     if rows:  # habitat-lab cannot load a file with none
-        _write(path, document)
+        write_document(path, document)
     return len(rows)
 
 
@@ -80,6 +80,6 @@ def _goal_tables(dataset: GeneratedDataset) -> dict[str, Any]:
     }
 
 
-def _write(path: Path, document: dict[str, Any]) -> None:
+def write_document(path: Path, document: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(json.dumps(document).encode(), 6, mtime=0))

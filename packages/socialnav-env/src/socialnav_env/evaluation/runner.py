@@ -1,103 +1,107 @@
-"""Plays each episode of a split exactly once."""
+"""Plays each episode of a split exactly once for each seed."""
 
-import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from socialnav_env.envs.base import EnvBatch
 from socialnav_env.envs.readout import PRIVILEGED_SENSORS, ending_info, row_of
-from socialnav_env.envs.registry import env_arguments
-from socialnav_env.evaluation.agent import Agent, Turn
-from socialnav_env.evaluation.baselines import BASELINES
+from socialnav_env.episodes.scenarios import scenario_of
+from socialnav_env.evaluation.agent import Agent, Observations, Turn
+from socialnav_env.evaluation.results import Evaluation
+from socialnav_env.evaluation.social import Watcher
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.simulator import Envs
 
-MAX_EPISODES = 1_000_000
+Progress = Callable[[int, int], None]  # takes the episodes finished, and their total
+NAMED_EPISODES = 8  # in a message
 
 
-@dataclass
-class Evaluation:
-    agent: str
-    env_id: str
-    settings: Settings
-    privileged: tuple[str, ...]
-    seed: int
-    episodes: list[dict[str, Any]] = field(default_factory=list)  # in the split's order
-    skipped: list[int] = field(default_factory=list)  # episodes whose goal cannot be reached
+class AgentError(ValueError):
+    """The agent raised, or chose no action. `evaluation` has the episodes that had finished."""
+
+    evaluation: Evaluation
 
 
-def evaluate(
-    agent: Agent | str,
-    env_id: str | None = None,
-    num_episodes: int | None = None,
-    num_envs: int = 64,
-    seed: int = 0,
-    on_progress: Callable[[int, int], None] = lambda finished, total: None,
-    **arguments: Any,
-) -> Evaluation:
-    """Score an agent, or a baseline by name, on the first episodes of a split: all of `val`."""
-    if isinstance(agent, str):
-        if agent not in BASELINES:
-            raise ValueError(f"agent {agent!r} is not a baseline; give {', '.join(BASELINES)}")
-        agent = BASELINES[agent]()
-    if seed < 0:
-        raise ValueError(f"seed={seed} is not accepted; give a whole number from 0")
-    env_id = env_id or agent.env_id
-    arguments = env_arguments(env_id) | agent.env_arguments({"split": "val"} | arguments)
-    batch = EnvBatch(num_envs, None, arguments)
-    available = len(batch.simulator.dataset)
-    total, most = available if num_episodes is None else num_episodes, min(available, MAX_EPISODES)
-    if not 1 <= total <= most:
-        raise ValueError(
-            f"num_episodes={num_episodes} is not accepted for a split of {available:,} episodes; "
-            f"give 1 to {most:,}"
-        )
-    withheld = set(PRIVILEGED_SENSORS) - set(agent.privileged)
-    offered = {name: s for name, s in batch.observation_space.items() if name not in withheld}
-    batch.observation_space = gym.spaces.Dict(offered)
-    agent.prepare(batch)
+class Interrupted(KeyboardInterrupt):
+    """`evaluation` has the episodes that had finished."""
 
-    result = Evaluation(agent.name, env_id, batch.simulator.settings, agent.privileged, seed)
-    with contextlib.closing(batch):
-        _Runner(batch, agent, total, result).run(on_progress)
-    if not result.episodes:
-        raise ValueError(
-            f"none of the {total} episodes has a goal that can be reached; check that the "
-            "episodes, the scenes and the robot's size belong together"
-        )
-    result.episodes.sort(key=lambda episode: episode["episode"])
-    result.skipped.sort()
-    return result
+    evaluation: Evaluation
 
 
-class _Runner:
+def crowd_seed_for(settings: Settings, seed: int) -> int:
+    return (settings.crowd_seed + seed) % 2**63
+
+
+class Runner:
     def __init__(self, batch: EnvBatch, agent: Agent, total: int, result: Evaluation) -> None:
         self._batch, self._agent, self._total, self._result = batch, agent, total, result
         self._simulator = simulator = batch.simulator
-        # Scene by scene, so that each is loaded once.
-        self._waiting = np.argsort(simulator.dataset.scenes_of(np.arange(total)), kind="stable")
+        self._watcher = Watcher(simulator)
         shape = len(simulator.all_envs), simulator.settings.max_steps
         self._chances, self._actions = np.zeros(shape), np.zeros(shape, np.uint8)
         self._returns = np.zeros(shape[0])
         self._is_busy = np.zeros(shape[0], bool)
+        self._finished = 0
 
-    def run(self, on_progress: Callable[[int, int], None]) -> None:
-        batch, robots, result = self._batch, self._simulator.state.robots, self._result
-        actions = np.zeros(len(robots), np.int64)
+    def run(self, on_progress: Progress) -> None:
+        """Fill the result, which also holds what had finished if this raises."""
+        result = self._result
+        try:
+            for seed in result.seeds:
+                self._play(seed, on_progress)
+        except KeyboardInterrupt:
+            interruption = Interrupted(f"interrupted {self._whereabouts()}")
+            interruption.evaluation = result
+            raise interruption from None
+        finally:
+            result.episodes.sort(key=lambda episode: (episode["seed"], episode["episode"]))
+            result.skipped = sorted(set(result.skipped))
+
+    def _play(self, seed: int, on_progress: Progress) -> None:
+        batch, simulator, self._seed = self._batch, self._simulator, seed
+        robots, actions = simulator.state.robots, np.zeros(batch.num_envs, np.int64)
+        simulator.state.rules["crowd_seed"] = crowd_seed_for(simulator.settings, seed)
+        # Scene by scene, so that each is loaded once.
+        scenes = simulator.dataset.scenes_of(np.arange(self._total))
+        self._waiting = np.argsort(scenes, kind="stable")
         while len(envs := self._fill_idle_envs()):
-            steps = robots["steps"][envs]
-            turn = Turn(envs, steps == 0, self._chances[envs, steps], batch.observe(envs))
-            actions[envs] = batch.check_actions(self._agent.act(turn), envs.shape)
+            steps, seen = robots["steps"][envs], Observations(batch.observe(envs))
+            actions[envs] = self._ask(Turn(envs, steps == 0, self._chances[envs, steps], seen))
             self._actions[envs, steps] = actions[envs]
             batch.step(envs, actions)
+            self._watcher.watch(envs)
             self._returns[envs] += robots["reward"][envs]
             if len(ended := envs[batch.ended[envs]]):
                 self._record(ended)
-                on_progress(len(result.episodes) + len(result.skipped), self._total)
+                on_progress(self._finished, self._total * len(self._result.seeds))
+
+    def _ask(self, turn: Turn) -> np.ndarray:
+        try:
+            return self._batch.check_actions(self._agent.act(turn), turn.envs.shape)
+        except (Exception, SystemExit) as error:
+            reason, sensor = f"{type(error).__name__}: {error}", next(iter(error.args), None)
+            if isinstance(error, KeyError) and sensor in PRIVILEGED_SENSORS:
+                reason = (
+                    f"it reads {sensor!r}, which sees through walls and so must be declared. "
+                    f"Give it the attribute privileged = ({sensor!r},), or pass --privileged "
+                    f"{sensor}, or privileged=[{sensor!r}] in Python. Its results will be marked"
+                )
+            failure = AgentError(f"{self._agent.name} failed {self._whereabouts()}: {reason}")
+            failure.evaluation = self._result
+            raise failure from error
+
+    def _whereabouts(self) -> str:
+        envs, culprit = self._simulator.all_envs[self._is_busy], self._agent.acting_for
+        robots = self._simulator.state.robots[envs if culprit is None else [culprit]]
+        indices = sorted(robots["episode"]["index"].tolist())
+        if not indices:
+            return "between episodes"
+        seed = f" of seed {self._seed}" * (self._result.seeds != [0])
+        if len(indices) == 1:
+            return f"in episode {indices[0]}{seed}, after {robots['steps'][0]} steps"
+        more = f" and {len(indices) - NAMED_EPISODES} more" * (len(indices) > NAMED_EPISODES)
+        return f"in episodes {', '.join(map(str, indices[:NAMED_EPISODES]))}{more}{seed}"
 
     def _fill_idle_envs(self) -> Envs:
         """Start waiting episodes wherever there is room, and return the envs that are busy."""
@@ -107,30 +111,33 @@ class _Runner:
             episodes = self._simulator.look_up(indices)
             is_playable = episodes["is_playable"] > 0
             self._result.skipped += indices[~is_playable].tolist()
+            self._finished += int((~is_playable).sum())
             envs = idle[: is_playable.sum()]
             if len(envs):
                 self._batch.begin(envs, episodes[is_playable])
+                self._watcher.watch(envs)
             self._is_busy[envs], self._returns[envs] = True, 0
             for env, index in zip(envs, indices[is_playable], strict=True):
-                np.random.default_rng([self._result.seed, index]).random(out=self._chances[env])
+                np.random.default_rng([self._seed, index]).random(out=self._chances[env])
         return self._simulator.all_envs[self._is_busy]
 
     def _record(self, envs: Envs) -> None:
         simulator, endings = self._simulator, ending_info(self._simulator)
         for env in envs.tolist():
             robot, names = simulator.state.robots[env], simulator.dataset.goal_names
+            scene, lengths = simulator.site_of(env).scene.name, ("start_distance", "path_length")
             episode = {
                 "episode": int(robot["episode"]["index"]),
-                "scene": simulator.site_of(env).scene.name,
+                "seed": self._seed,
+                "scene": scene,
+                **({"scenario": scenario_of(scene)} if simulator.settings.has_scenarios else {}),
                 "goal": names[robot["episode"]["goal"]] if names else "point",
                 **row_of(endings, env),
+                **self._watcher.metrics(env),
                 "steps": int(robot["steps"]),
                 "reward": float(self._returns[env]),
-                **{
-                    k: float(robot[k])
-                    for k in ("start_distance", "path_length", "distance_to_goal")
-                },
+                **{name: float(robot[name]) for name in (*lengths, "distance_to_goal")},
                 "actions": "".join(map(str, self._actions[env, : robot["steps"]])),
             }
             self._result.episodes.append(episode)
-        self._is_busy[envs] = False
+            self._is_busy[env], self._finished = False, self._finished + 1

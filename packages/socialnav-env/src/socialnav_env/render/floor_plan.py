@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
+from socialnav_env.render.palette import FLOOR, INK, PAPER
 from socialnav_env.render.photo import Studio
 from socialnav_env.scenes.mesh import Mesh
 from socialnav_env.scenes.scene import Scene
 
-PAPER, INK, FLOOR = (246, 245, 242), (52, 54, 62), (205, 209, 216)
 MARGIN_M = 1.4
 BELOW_M, CUT_M = 0.5, 1.75  # the storey's slice, from the height of its navmesh
 

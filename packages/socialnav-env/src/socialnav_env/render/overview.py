@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
-from socialnav_env.render.floor_plan import PAPER, FloorPlan
+from socialnav_env.render.floor_plan import FloorPlan
+from socialnav_env.render.palette import PAPER
 from socialnav_env.render.photo import Studio
 from socialnav_env.scenes.scene import Scene
 

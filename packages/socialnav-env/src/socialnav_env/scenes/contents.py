@@ -1,5 +1,7 @@
 """The named things in a scene."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 Point = tuple[float, float, float]
@@ -18,3 +20,13 @@ class Room:
     kind: str  # such as "kitchen"
     low: Point  # opposite corners of its bounding box
     high: Point
+
+
+def room_at(rooms: Sequence[Room], point: Sequence[float]) -> str:
+    """The kind of the smallest room that holds a point, or nothing."""
+    holding = [
+        (math.dist(room.low, room.high), room.kind)
+        for room in rooms
+        if all(low <= x <= high for low, x, high in zip(room.low, point, room.high, strict=True))
+    ]
+    return min(holding, default=(0, ""))[1]

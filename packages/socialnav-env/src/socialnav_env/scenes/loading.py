@@ -51,6 +51,9 @@ def load_scene(path: Path, needs: SceneNeeds, known: Mapping[str, str] | None = 
     is_ours = needs.mesh or (source and not source.config) or label_files(path)
     objects, rooms = scan.contents(known or {}) if needs.labels and is_ours else ((), ())
     mesh = (scan.labelled_mesh(objects) if needs.labels else scan.mesh) if needs.mesh else None
+    if needs.sight and mesh is None and is_mesh(path):
+        with contextlib.suppress(ValueError):  # the task does not need a mesh that we can read
+            mesh = Scan(path, needs.up, False).mesh
     return Scene(name, *navmeshes, mesh, objects, rooms, source)
 
 

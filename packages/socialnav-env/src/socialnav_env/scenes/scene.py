@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from socialnav_env.scenes.contents import Room, SceneObject
 from socialnav_env.scenes.formats.habitat_sim.process import Source
-from socialnav_env.scenes.houses import build_house
+from socialnav_env.scenes.houses import House, build_house
 from socialnav_env.scenes.mesh import Mesh
 from socialnav_env.scenes.navigation.navmesh import Navmesh, flat_navmesh
 
@@ -20,6 +20,7 @@ class SceneNeeds:
     robot_height: float
     people: bool = True
     mesh: bool = True
+    sight: bool = False  # a mesh for lines of sight, if the scene has one
     labels: bool = True
     textures: bool = True
     up: str = "auto"
@@ -40,8 +41,10 @@ class Scene:
 
 
 def generate_scene(name: str, seed: int, categories: Sequence[str], needs: SceneNeeds) -> Scene:
-    house = build_house(seed, categories)
+    return scene_of(name, build_house(seed, categories), needs)
 
+
+def scene_of(name: str, house: House, needs: SceneNeeds) -> Scene:
     def navmesh_for(radius: float, height: float) -> Navmesh:
         return flat_navmesh(house.walkable(radius, height), radius, height)
 

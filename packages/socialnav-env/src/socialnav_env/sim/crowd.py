@@ -4,6 +4,7 @@ import math
 
 from numpy.typing import NDArray
 
+from socialnav_env.episodes.dataset import WANDERS
 from socialnav_env.render.camera import heading
 from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, inlined, portable
 from socialnav_env.runtime.random import below, fold, uniform
@@ -40,6 +41,8 @@ TIGHTEST_SQUEEZE = f32(0.5)
 WOBBLE_RAD = f32(0.08)  # breaks the symmetry of two people who meet head on
 TURN_RATE = f32(5)  # radians a second, of the body as drawn
 PI = f32(math.pi)
+ROLE_SPREAD_M, ROLE_PACE_SPREAD = f32(0.3), f32(0.2)  # from the least to the most
+OFFSTAGE_M = f32(-1e4)
 
 
 @inlined
@@ -67,53 +70,82 @@ def _head_elsewhere(person: Record) -> None:
     person.best_distance, person.held_up = FAR, ZERO
 
 
-@portable
-def place_people(rules: Record, chart: Chart, robot: Record, people_out: NDArray) -> None:
-    """Scatter people over the robot's island, away from it and, if there is room, each other."""
-    polygons, robot_position = chart.polygons, load(robot.position)
-    home = snap(polygons, chart.patches, robot_position)[0]
-    for number, person in enumerate(people_out):
-        person.key, best = fold(robot.key, number), -FAR
-        start, stop = i64(0), len(polygons)
-        if home != NOWHERE:
-            start, stop = i64(polygons[home].island[0]), i64(polygons[home].island[1])
-        for attempt in range(2 * START_TRIES):
-            if attempt == START_TRIES:
-                if best >= ZERO:
-                    break
-                start, stop = i64(0), len(polygons)  # the robot's island is too small to share
-            polygon, point = random_point(polygons, chart.patches, start, stop, _draw(person))
-            room = gap_between(rules, point, robot_position) - rules.people_start_distance
-            if room >= ZERO:
-                room = f32(2) * rules.orca_radius
-                for other in people_out[:number]:
-                    room = min(room, gap_between(rules, point, load(other.position)))
-            if room > best:
-                best, person.polygon = room, polygon
-                store(person.position, point)
-            if best >= f32(2) * rules.orca_radius:
+@inlined
+def _scatter(rules: Record, chart: Chart, robot: Vec, others: NDArray, person: Record) -> None:
+    """Anywhere on the robot's island, away from it and, if there is room, from the others."""
+    polygons, best = chart.polygons, -FAR
+    home, start, stop = snap(polygons, chart.patches, robot)[0], i64(0), len(polygons)
+    if home != NOWHERE:
+        start, stop = i64(polygons[home].island[0]), i64(polygons[home].island[1])
+    for attempt in range(2 * START_TRIES):
+        if attempt == START_TRIES:
+            if best >= ZERO:
                 break
+            start, stop = i64(0), len(polygons)  # the robot's island is too small to share
+        polygon, point = random_point(polygons, chart.patches, start, stop, _draw(person))
+        room = gap_between(rules, point, robot) - rules.people_start_distance
+        if room >= ZERO:
+            room = f32(2) * rules.orca_radius
+            for other in others:
+                room = min(room, gap_between(rules, point, load(other.position)))
+        if room > best:
+            best, person.polygon = room, polygon
+            store(person.position, point)
+        if best >= f32(2) * rules.orca_radius:
+            break
+
+
+@inlined
+def _cast(chart: Chart, roles: NDArray, number: int, person: Record) -> None:
+    """Near the role's start and pace. Anyone who has no role stands far below the scene."""
+    role, key = roles[min(number, len(roles) - 1)], _draw(person)
+    nudge = uniform(key, 0) - HALF, ZERO, uniform(key, 1) - HALF
+    start = add(load(role.start), scale(nudge, ROLE_SPREAD_M))
+    person.polygon, start = snap(chart.polygons, chart.patches, start)
+    store(person.position, start)
+    person.speed *= role.pace * (ONE + ROLE_PACE_SPREAD * (uniform(key, 2) - HALF))
+    person.has_one_errand = role.place != WANDERS
+    if number >= len(roles):
+        person.position[1], person.speed = OFFSTAGE_M, ZERO
+
+
+@portable
+def place_people(
+    rules: Record, chart: Chart, roles: NDArray, robot: Record, people_out: NDArray
+) -> None:
+    for number, person in enumerate(people_out):
+        person.key, person.speed = fold(robot.key, number), rules.people_speed
+        person.has_one_errand, person.jammed = False, ZERO
+        if len(roles):
+            _cast(chart, roles, number, person)
+        else:
+            _scatter(rules, chart, load(robot.position), people_out[:number], person)
         person.look = below(robot.key, -2, 2**16) + number  # no two alike while looks last
         person.walked, person.place = uniform(_draw(person), 0), below(_draw(person), 0, PLACES)
-        person.jammed = ZERO
         _head_elsewhere(person)
+        if person.has_one_errand:
+            person.place = roles[min(number, len(roles) - 1)].place
         person.yaw = _wished_yaw(rules, chart, person)
-        store(person.velocity, scale(heading(person.yaw), rules.people_speed))
+        store(person.velocity, scale(heading(person.yaw), person.speed))
 
 
 @portable
 def _wished_yaw(rules: Record, chart: Chart, person: Record) -> float:
     """The way to the person's place. They pick another on arriving, or when held up for long."""
     position = load(person.position)
-    if person.held_up > PATIENCE_S * (HALF + uniform(_draw(person), 0)):
+    patience = PATIENCE_S * (HALF + uniform(_draw(person), 0))
+    if person.held_up > patience and not person.has_one_errand:
         _head_elsewhere(person)
     length, bend = FAR, position
     for _ in range(3):
         length, bend, _ = find_route(chart, field_of(chart, person.place), person.polygon, position)
-        if length > max(ARRIVED_M, rules.people_speed * rules.step_duration):
+        if length > max(ARRIVED_M, person.speed * rules.step_duration):
+            break
+        if person.has_one_errand:
+            person.speed = ZERO
             break
         _head_elsewhere(person)
-    if length < person.best_distance - f32(0.3) * rules.people_speed * rules.step_duration:
+    if length < person.best_distance - f32(0.3) * person.speed * rules.step_duration:
         person.best_distance, person.held_up = length, ZERO
     else:
         person.held_up += rules.step_duration
@@ -152,7 +184,8 @@ def _steer(
     for other in range(len(people) + rules.people_yield):
         if other < len(people):
             where, its_velocity = load(people[other].position), load(people[other].velocity)
-            radii, share = f32(2) * min(person.radius, people[other].radius), HALF
+            radii = f32(2) * min(person.radius, people[other].radius)
+            share = HALF if people[other].speed > ZERO else ONE
         else:  # the robot does not reciprocate
             where, its_velocity = robot, scale(robot_move, ONE / step)
             radii, share = rules.orca_radius + rules.robot_radius, ONE
@@ -162,7 +195,7 @@ def _steer(
             count += 1
 
     wish = _flat(load(person.chosen_velocity))
-    chosen = choose_velocity(planes[:count], walls, rules.people_speed, wish, scratch[1])
+    chosen = choose_velocity(planes[:count], walls, person.speed, wish, scratch[1])
     store(person.chosen_velocity, (chosen.real, ZERO, chosen.imag))
 
 
@@ -170,6 +203,9 @@ def _steer(
 def _walk(rules: Record, chart: Chart, person: Record) -> None:
     """Follow the chosen velocity, and slide along any wall that it meets."""
     start = position = load(person.position)
+    if person.speed == ZERO:
+        store(person.velocity, (ZERO, ZERO, ZERO))
+        return
     move = scale(load(person.chosen_velocity), rules.step_duration)
     for _ in range(3):
         wanted = add(position, move)
@@ -184,7 +220,7 @@ def _walk(rules: Record, chart: Chart, person: Record) -> None:
     store(person.position, position)
     store(person.velocity, scale((x, ZERO, z), ONE / rules.step_duration))
     stride = ground_distance(position, start)
-    is_slow = stride < f32(0.3) * rules.people_speed * rules.step_duration
+    is_slow = stride < f32(0.3) * person.speed * rules.step_duration
     jammed = person.jammed + (rules.step_duration if is_slow else -HALF * rules.step_duration)
     person.walked, person.jammed = (
         person.walked + stride,
@@ -196,7 +232,7 @@ def _walk(rules: Record, chart: Chart, person: Record) -> None:
 
 
 @inlined
-def _closest_approach(rules: Record, before: Vec, after: Vec) -> float:
+def closest_approach(rules: Record, before: Vec, after: Vec) -> float:
     """The least distance as an offset changes evenly from `before` to `after`."""
     change = sub(after, before)
     squared = max(change[0] * change[0] + change[2] * change[2], f32(1e-12))
@@ -209,7 +245,7 @@ def make_wishes(rules: Record, chart: Chart, people: NDArray) -> None:
     """Choose the velocity along each one's route, as if they were alone."""
     for person in people:
         way = heading(_wished_yaw(rules, chart, person))
-        store(person.chosen_velocity, scale(way, rules.people_speed))
+        store(person.chosen_velocity, scale(way, person.speed))
         # In a jam they turn their shoulders.
         share = min(max(ONE - (person.jammed - SQUEEZE_AFTER_S), TIGHTEST_SQUEEZE), ONE)
         person.radius = rules.orca_radius * share
@@ -221,7 +257,8 @@ def avoid_each_other(
 ) -> None:
     before = load(robot.last_position)
     for number in range(len(people)):
-        _steer(rules, chart, before, sub(load(robot.position), before), people, number, scratch)
+        if people[number].speed > ZERO:
+            _steer(rules, chart, before, sub(load(robot.position), before), people, number, scratch)
 
 
 @portable
@@ -233,5 +270,5 @@ def move_people(rules: Record, chart: Chart, robot: Record, people: NDArray) -> 
         before = sub(load(person.position), robot_before)
         _walk(rules, chart, person)
         after = sub(load(person.position), robot_after)
-        nearest = min(nearest, _closest_approach(rules, before, after))
+        nearest = min(nearest, closest_approach(rules, before, after))
     return nearest

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import Dataset, Site
+from socialnav_env.episodes.dataset import ROLE, Dataset, Site
 from socialnav_env.render.models import MODEL, Model, Models, ModelStore, bake_model
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.jit import Record, inlined
@@ -24,7 +24,15 @@ from socialnav_env.sim.settings import Settings
 KEPT_SCENES, KEPT_BYTES = 128, 2**30
 
 CHART = record_type([(name, "i8", 2) for name in Chart._fields])  # start and stop in each arena
-SLOT = record_type([("model", MODEL), ("robot_chart", CHART), ("people_chart", CHART)])
+SLOT = record_type(
+    [
+        ("model", MODEL),
+        ("robot_chart", CHART),
+        ("people_chart", CHART),
+        ("roles", "i8", 2),
+        ("has_model", "i8"),
+    ]
+)
 
 
 class World(NamedTuple):
@@ -32,6 +40,7 @@ class World(NamedTuple):
 
     slots: NDArray
     charts: Chart  # every chart, end to end; `chart_of` cuts one out
+    roles: NDArray
 
 
 class Scenery(NamedTuple):
@@ -64,9 +73,12 @@ def _people_models() -> list[list[Model]]:
 
 
 class ScenePool:
-    def __init__(self, dataset: Dataset, settings: Settings, is_shown: bool) -> None:
+    def __init__(
+        self, dataset: Dataset, settings: Settings, is_shown: bool, has_sight: bool
+    ) -> None:
         self._dataset, is_builtin = dataset, settings.renderer == "builtin"
         self._draws = settings.draws and is_builtin
+        self._keeps_models = self._draws or has_sight
         # The viewer draws plans from meshes, and habitat-sim is handed generated ones.
         self._keeps_meshes = is_shown or not is_builtin
         # A spare scene in habitat-sim would be a whole process.
@@ -76,7 +88,7 @@ class ScenePool:
         self._chart_names = ("robot_chart", "people_chart")[: 1 + bool(settings.num_people)]
         self._models = ModelStore(is_shown or "rgb" in settings.sensors)
         self._charts = [Arena(dtype) for dtype in (POLYGON, PATCH, GATE, ROUTE, SPOT, np.int64)]
-        self._slots = Arena(SLOT)
+        self._slots, self._roles = Arena(SLOT), Arena(ROLE)
         self._resident: dict[int, tuple[int, Site]] = {}  # slot and site by scene, oldest first
         self.most_gates = 0
         self.has_grown = False
@@ -99,7 +111,7 @@ class ScenePool:
 
     @property
     def arenas(self) -> list[Arena]:
-        return [self._slots, *self._charts, *self._models.arenas.values()]
+        return [self._slots, self._roles, *self._charts, *self._models.arenas.values()]
 
     def fetch(self, scene: int) -> tuple[int, Site]:
         """A scene's slot and site. It is loaded if need be, and stays until `trim` drops it."""
@@ -118,10 +130,13 @@ class ScenePool:
 
     def _upload(self, site: Site) -> tuple[int, Site]:
         slot = np.zeros(1, SLOT)
-        if site.model and self._draws:
-            slot["model"] = self._models.add(site.model)
+        if site.model and self._keeps_models:
+            slot["model"], slot["has_model"] = self._models.add(site.model), True
+        slot["roles"] = self._roles.add(site.roles) + np.array([0, len(site.roles)])
         for name in self._chart_names:
-            chart = site.chart if name == "robot_chart" else chart_places(site.scene.people_navmesh)
+            chart = site.chart
+            if name == "people_chart":
+                chart = chart_places(site.scene.people_navmesh, site.roles["end"])
             for part, arena, array in zip(Chart._fields, self._charts, chart, strict=True):
                 start = arena.add(array)
                 slot[name][part] = start, start + len(array)
@@ -131,13 +146,15 @@ class ScenePool:
 
     def _remove(self, index: int) -> None:
         slot = self._slots.array[index]
-        if self._draws:
+        if slot["has_model"]:
             self._models.remove(slot["model"])
+        self._roles.remove(int(slot["roles"][0]))
         for name in self._chart_names:
             for part, arena in zip(Chart._fields, self._charts, strict=True):
                 arena.remove(int(slot[name][part][0]))
         self._slots.remove(index)
 
     def _publish(self) -> None:
-        self.world = World(self._slots.array, Chart(*(arena.array for arena in self._charts)))
+        charts = Chart(*(arena.array for arena in self._charts))
+        self.world = World(self._slots.array, charts, self._roles.array)
         self.scenery = Scenery(self._models.arrays, self._people, self._categories)

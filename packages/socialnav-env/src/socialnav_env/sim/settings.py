@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from socialnav_env.episodes import scenarios
 from socialnav_env.render.canvas import CAMERA_SENSORS
 from socialnav_env.scenes.formats.layout import SCENE_SUFFIXES
+from socialnav_env.scenes.houses.encounters import MOST_ROLES
 
 MAX_PEOPLE = 32
 MAX_SIDE = 4096
@@ -34,7 +36,7 @@ class Settings:
     goal: str = _choice("What to find; the environment's id sets it", "object", "point")
     scenes: str | None = _setting(None, "A scene folder or file; by default, generated houses")
     episodes: str | None = _setting(None, "A Habitat dataset folder or file; by default, generated")
-    split: str = _setting("train", "train, val, test, or any split of `episodes`")
+    split: str = _setting("train", "train, val, test, scenarios, or any split of `episodes`")
     scene_up: str = _choice("The upward axis of the scenes' meshes", "auto", "y", "z")
     scene_dataset_config: str | None = _setting(
         None, "habitat-sim's; by default, the nearest in a folder above the scene"
@@ -49,6 +51,7 @@ class Settings:
     min_depth: float = _setting(0.5, "The depth that reads as 0, metres", 0)
     max_depth: float = _setting(5.0, "The depth that reads as 1, metres", 0.01)
     proximity_sensors: bool = _setting(False, "Add risk and social_compass to the observation")
+    action_sensor: bool = _setting(False, "Add last_action to the observation")
     risk_radius: float = _setting(3.0, "The range of risk, metres", 0.01)
     compass_radius: float = _setting(6.0, "The range of social_compass, metres", 0.01)
     compass_sectors: int = _setting(8, "Sectors of social_compass", 1, 360)
@@ -59,6 +62,7 @@ class Settings:
     turn_angle: float = _setting(30.0, "The angle of a turn, degrees", 1, 180)
     look_actions: bool = _setting(False, "Add Habitat's actions 4, look up, and 5, look down")
     tilt_angle: float = _setting(30.0, "The angle of a look up or down, degrees", 1, 90)
+    wait_action: bool = _setting(False, "Add a last action that stands still for a step")
     step_duration: float = _setting(0.25, "Seconds that pass in a step", 0.01, 10)
 
     num_people: int = _setting(3, "People in the scene", 0, MAX_PEOPLE)
@@ -118,6 +122,10 @@ class Settings:
             object.__setattr__(self, "success_distance", 0.1 if self.goal == "object" else 0.2)
         if self.scene_steps is None:  # a GPU would otherwise wait for houses to be built
             object.__setattr__(self, "scene_steps", 20_000 if self.device == "cpu" else 500_000)
+        if self.has_scenarios and self.num_people:
+            if self.num_people not in (Settings.num_people, MOST_ROLES):
+                raise ValueError("each scenario has its own people; num_people can only be 0")
+            object.__setattr__(self, "num_people", MOST_ROLES)
         if self.device == "cuda" and (self.renderer, self.crowd) != ("builtin", "orca"):
             raise ValueError("device='cuda' needs renderer='builtin' and crowd='orca'")
         if self.scene_dataset_config and self.renderer != "habitat":
@@ -150,8 +158,14 @@ class Settings:
         return values
 
     @property
-    def num_actions(self) -> int:
-        return 6 if self.look_actions else 4
+    def actions(self) -> tuple[str, ...]:
+        """Their names, by value."""
+        optional = ("look_up", "look_down") * self.look_actions + ("wait",) * self.wait_action
+        return "stop", "forward", "left", "right", *optional
+
+    @property
+    def has_scenarios(self) -> bool:
+        return self.split == scenarios.SPLIT and not self.scenes
 
     @property
     def draws(self) -> bool:

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
 from socialnav_env.episodes.generated import GeneratedDataset
 from socialnav_env.episodes.habitat import HabitatDataset
+from socialnav_env.episodes.scenarios import ScenarioDataset
 from socialnav_env.runtime.launch import available_cores
 from socialnav_env.scenes.formats.habitat_sim.process import habitat_python
 from socialnav_env.scenes.formats.layout import list_scenes
 from socialnav_env.scenes.scene import SceneNeeds
 from socialnav_env.sim.cameras import Cameras
 from socialnav_env.sim.crowd_models import find_crowd_model, steer
+from socialnav_env.sim.labelling import Labeller, Segmenter
 from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.schedule import Schedule
 from socialnav_env.sim.settings import Settings
@@ -34,7 +36,7 @@ WALKERS_PER_THREAD = 256  # any fewer are moved sooner than a thread wakes
 Envs = NDArray[np.int32]  # indices into the batch
 
 
-def open_dataset(settings: Settings, is_shown: bool = False) -> Dataset:
+def open_dataset(settings: Settings, is_shown: bool = False, has_sight: bool = False) -> Dataset:
     finds_objects, habitat = settings.goal == "object", settings.renderer == "habitat"
     finds_view_points = finds_objects and not settings.episodes
     has_label_sensor = bool({"semantic", "instance"} & set(settings.sensors))
@@ -43,6 +45,7 @@ def open_dataset(settings: Settings, is_shown: bool = False) -> Dataset:
         settings.robot_height,
         people=settings.num_people > 0,
         mesh=(settings.draws and not habitat) or finds_view_points,
+        sight=has_sight,
         labels=has_label_sensor or settings.require_in_view or finds_view_points,
         textures=is_shown or "rgb" in settings.sensors,
         up=settings.scene_up,
@@ -55,12 +58,16 @@ def open_dataset(settings: Settings, is_shown: bool = False) -> Dataset:
         return HabitatDataset(episodes, settings.split, scenes, needs, finds_objects)
     files = list_scenes(Path(settings.scenes)) if settings.scenes else None
     reach = settings.view_point_distance
+    if settings.has_scenarios:
+        return ScenarioDataset(needs, finds_objects, reach)
     return GeneratedDataset(settings.split, files, needs, finds_objects, reach)
 
 
 class Simulator:
-    def __init__(self, settings: Settings, num_envs: int, is_shown: bool = False) -> None:
-        """`is_shown` keeps textures resident for `render()`, even with no `rgb` sensor."""
+    def __init__(
+        self, settings: Settings, num_envs: int, is_shown: bool = False, has_sight: bool = False
+    ) -> None:
+        """Whatever the sensors, `is_shown` keeps textures resident, and `has_sight` any meshes."""
         height, width = settings.resolution
         most = min(MAX_ENVS, MAX_BATCH_PIXELS // (height * width if settings.draws else 1))
         if not isinstance(num_envs, int | np.integer) or not 1 <= num_envs <= most:
@@ -73,18 +80,42 @@ class Simulator:
         if settings.renderer == "habitat":
             habitat_python()
         self._crowd_model = find_crowd_model(settings)
-        self.dataset = open_dataset(settings, is_shown)
-        self.pool = ScenePool(self.dataset, settings, is_shown)
-        self.schedule = Schedule(self.dataset, self.pool, settings, num_envs)
+        self._is_shown, self._has_sight = is_shown, has_sight
+        self._open_scenes()
+        self.labeller: Labeller | None = None
         self.state = new_state(settings, num_envs, self.lanes)
         self.cameras = self.new_cameras(settings.resolution, settings.sensors, self.lanes)
 
-    def new_cameras(self, size: tuple[int, int], sensors: tuple[str, ...], lanes: int) -> Any:
-        if self.settings.renderer == "builtin":
-            return Cameras(self.settings, size, sensors, lanes)
+    def _open_scenes(self) -> None:
+        settings, wishes = self.settings, (self._is_shown, self._has_sight)
+        self.dataset = open_dataset(settings, *wishes)
+        self.pool = ScenePool(self.dataset, settings, *wishes)
+        self.schedule = Schedule(self.dataset, self.pool, settings, len(self.all_envs))
+
+    def predict_labels(self, segmenter: Segmenter) -> None:
+        if len(self.pool):
+            raise ValueError("a segmenter must be added before the first reset")
+        self.labeller, self._is_shown = Labeller(self, segmenter), True
+        self._open_scenes()  # now with textures
+
+    def close(self) -> None:
+        self.cameras.close()
+        if self.labeller:
+            self.labeller.cameras.close()
+
+    def new_cameras(
+        self,
+        size: tuple[int, int],
+        sensors: tuple[str, ...],
+        lanes: int,
+        settings: Settings | None = None,
+    ) -> Any:
+        settings = settings or self.settings
+        if settings.renderer == "builtin":
+            return Cameras(settings, size, sensors, lanes)
         from socialnav_env.sim.habitat_cameras import HabitatCameras
 
-        return HabitatCameras(self.settings, size, sensors, self.settings.require_in_view)
+        return HabitatCameras(settings, size, sensors, settings.require_in_view)
 
     def site_of(self, env: int) -> Site:
         return self.pool.fetch(int(self.state.robots["episode"]["scene"][env]))[1]
@@ -129,7 +160,10 @@ class Simulator:
         take_steps.on_cpu(*arguments, AFTER_STEERING)
 
     def draw(self, envs: Envs) -> dict[str, NDArray]:
-        return self.cameras.draw(self.pool, self.state, envs) if self.settings.draws else {}
+        images = self.cameras.draw(self.pool, self.state, envs) if self.settings.draws else {}
+        if self.labeller:
+            self.labeller.relabel(envs, images["semantic"])
+        return images
 
     def lanes_for(self, envs: Envs) -> int:
         return min(self.lanes, len(envs) * (1 + self.settings.num_people) // WALKERS_PER_THREAD)

@@ -31,6 +31,7 @@ from socialnav_env.sim.state import (
     FORWARD,
     HUMAN_COLLISION,
     LEFT,
+    LOOK_DOWN,
     LOOK_UP,
     RUNNING,
     STOP,
@@ -84,7 +85,7 @@ def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
     robot.steps = robot.turns = robot.voxels_seen = robot.courteous_steps = robot.goal_pixels = 0
     robot.outcome, robot.collided, robot.path_length, robot.reward = RUNNING, False, ZERO, ZERO
     robot.terminated = robot.truncated = False
-    robot.tilts, robot.pitch = 0, ZERO
+    robot.tilts, robot.pitch, robot.last_action = 0, ZERO, STOP
     terms, metrics = robot.reward_terms, robot.metrics
     metrics.success = metrics.spl = metrics.soft_spl = metrics.dts = ZERO
     metrics.human_collision = metrics.psc = metrics.psc_success = ZERO
@@ -98,7 +99,8 @@ def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
         solve_field(chart.polygons, chart.gates, state.search[lane], goal_field(chart, state, env))
     robot.start_distance = robot.distance_to_goal = _distance_to_goal(chart, state, env)
     if rules.num_people:
-        place_people(rules, chart_of(world, slot.people_chart), robot, state.people[env])
+        roles = world.roles[slot.roles[0] : slot.roles[1]]
+        place_people(rules, chart_of(world, slot.people_chart), roles, robot, state.people[env])
     sense_pose(robot)
     sense_people(rules, robot, state.people[env], state.social_compass[env])
 
@@ -109,7 +111,7 @@ def _move_robot(chart: Chart, state: State, env: int, action: int) -> None:
     before, robot.last_distance = load(robot.position), robot.distance_to_goal
     store(robot.last_position, before)
     robot.steps += 1
-    robot.collided = False
+    robot.collided, robot.last_action = False, action
     if action == STOP:
         is_in_view = robot.goal_pixels > 0 or not rules.require_in_view
         has_arrived = robot.distance_to_goal < rules.success_distance
@@ -122,7 +124,7 @@ def _move_robot(chart: Chart, state: State, env: int, action: int) -> None:
     elif action < LOOK_UP:
         robot.turns += 1 if action == LEFT else -1
         robot.yaw = yaw_after(rules, robot, 0)
-    else:
+    elif rules.look_actions and action <= LOOK_DOWN:  # any other waits
         robot.tilts += 1 if action == LOOK_UP else -1
         robot.pitch = wrap_angle(f32(robot.tilts) * rules.tilt_angle * f32(math.pi / 180))
 

@@ -58,6 +58,7 @@ ROBOT = record_type(
         ("voxels_seen", "i8"),
         ("courteous_steps", "i8"),  # with everyone outside their personal space
         ("goal_pixels", "i8"),  # in the latest frame
+        ("last_action", "i8"),  # STOP at an episode's start
         ("outcome", "i8"),
         ("position", "f4", 3),
         ("last_position", "f4", 3),  # before the latest step
@@ -90,11 +91,13 @@ PERSON = record_type(
         ("velocity", "f4", 3),  # metres a second, level
         ("chosen_velocity", "f4", 3),
         ("yaw", "f4"),
+        ("speed", "f4"),  # that they wish for; at 0 nothing moves them
         ("radius", "f4"),  # that they keep clear, which shrinks in a jam
         ("walked", "f4"),  # metres, which sets the phase of the stride
         ("held_up", "f4"),  # seconds without real progress
         ("jammed", "f4"),  # seconds spent almost still, which walking wears off
         ("best_distance", "f4"),  # the nearest that they have been to their place
+        ("has_one_errand", "?"),  # and then stands still
     ]
 )
 VOXEL = record_type([("cell", "i4", 3), ("steps", "i4")])
@@ -122,7 +125,7 @@ def new_state(settings: Settings, num_envs: int, lanes: int) -> State:
     for name, _ in _NUMERIC_SETTINGS:
         rules[name] = getattr(settings, name)
     rules["split_key"] = name_key(f"people of {settings.split}")
-    rules["num_actions"] = settings.num_actions
+    rules["num_actions"] = len(settings.actions)
     rules["finds_objects"] = settings.goal == "object"
     robots = np.zeros(num_envs, ROBOT)
     robots["episode"]["scene"] = -1

@@ -15,7 +15,7 @@ from socialnav_env.scenes.mesh import Mesh
 
 ROOM_KINDS = {
     "a": "bathroom", "b": "bedroom", "c": "closet", "d": "dining room", "e": "entryway",
-    "f": "family room", "g": "garage", "h": "hallway", "i": "library", "j": "laundry",
+    "f": "family room", "g": "garage", "h": "hallway", "i": "library", "j": "laundry room",
     "k": "kitchen", "l": "living room", "m": "meeting room", "n": "lounge", "o": "office",
     "p": "porch", "r": "game room", "s": "stairs", "t": "toilet", "u": "utility room",
     "v": "tv room", "w": "gym", "x": "outdoor", "y": "balcony",

@@ -56,12 +56,12 @@ def build_house(seed: int, required: Sequence[str] = ()) -> House:
         plan = draw_plan(rng, choose_rooms(rng, required))
         furniture = furnish(rng, plan, required)
         if furniture is not None:
-            house = _assemble(plan, furniture, Palette(rng))
+            house = assemble(plan, furniture, Palette(rng))
             if len(house.mesh) >= _MIN_TRIANGLES:
                 return house
 
 
-def _assemble(plan: Plan, furniture: list[list[Placed]], palette: Palette) -> House:
+def assemble(plan: Plan, furniture: list[list[Placed]], palette: Palette) -> House:
     objects: list[SceneObject] = []
     lit_rooms, obstacles = [], []
     for room, pieces in enumerate(furniture):

@@ -8,19 +8,21 @@ from socialnav_env.runtime.random import fold
 from socialnav_env.runtime.vectors import store
 from socialnav_env.scenes.navigation.geodesic import Chart, make_chart
 from socialnav_env.scenes.navigation.navmesh import Navmesh
-from socialnav_env.scenes.navigation.surface import SPOT, random_point
+from socialnav_env.scenes.navigation.surface import SPOT, random_point, snap_all
 
 PLACES = 32
 GATE_SPACING_M = 1.5  # people need a sensible route, not an exact distance
 CORNER_GAP_M = 0.12
 
 
-def chart_places(navmesh: Navmesh) -> Chart:
-    """PLACES fields, each with one random goal on every island."""
+def chart_places(navmesh: Navmesh, chosen: NDArray) -> Chart:
+    """PLACES fields, each with one random goal on every island; then one for each chosen point."""
     islands = np.unique(navmesh.polygons["island"], axis=0)
     places = np.zeros((PLACES, len(islands)), SPOT)
     _draw_places(navmesh.polygons, navmesh.patches, islands, places)
-    return make_chart(navmesh, list(places), GATE_SPACING_M, CORNER_GAP_M)
+    return make_chart(
+        navmesh, [*places, *snap_all(navmesh, chosen)[:, None]], GATE_SPACING_M, CORNER_GAP_M
+    )
 
 
 @compiled

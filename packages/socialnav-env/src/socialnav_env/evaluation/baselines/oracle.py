@@ -5,9 +5,12 @@ That is nearly always one move. Where none helps, as in a tight corner, the rule
 away from the goal and still cannot loop.
 """
 
+import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.runtime.jit import FAR, Record, f32, i64, portable
+from socialnav_env.envs.base import EnvBatch
+from socialnav_env.evaluation.agent import BlindAgent, Turn
+from socialnav_env.runtime.jit import FAR, Record, f32, i64, inlined, portable
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import load
@@ -21,6 +24,40 @@ MAX_PLANS = 25_000  # of one length: four moves, with twelve headings
 # In forward steps:
 TURN_COST = f32(0.12)
 LEAST_PROGRESS = f32(0.04)
+
+
+class OracleAgent(BlindAgent):
+    """Follows the shortest path, blind to people."""
+
+    name, privileged = "oracle", ("map",)
+
+    def prepare(self, batch: EnvBatch) -> None:
+        self._simulator = batch.simulator
+        self._memories = np.zeros(batch.num_envs, MEMORY)
+
+    def act(self, turn: Turn) -> NDArray[np.int64]:
+        simulator = self._simulator
+        world, state = simulator.pool.world, simulator.state
+        choose_oracle_actions.on_cpu(turn.envs, simulator.lanes, world, state, self._memories)
+        return self._memories["action"][turn.envs]
+
+
+@inlined
+def count_headings(rules: Record) -> int:
+    return max(int(f32(360) / rules.turn_angle + f32(0.5)), 2)
+
+
+@inlined
+def arrive(rules: Record, robot: Record, memory: Record) -> bool:
+    """On the goal, choose to stop, after looking round for it if the task asks for that."""
+    if robot.steps == 0:
+        memory.turns_on_goal = 0
+    if robot.distance_to_goal >= rules.success_distance:
+        return False
+    must_look = rules.require_in_view and robot.goal_pixels == 0
+    memory.action = LEFT if must_look and memory.turns_on_goal < count_headings(rules) else STOP
+    memory.turns_on_goal += 1
+    return True
 
 
 @portable
@@ -55,14 +92,9 @@ def _first_turns(
 @Kernel
 def choose_oracle_actions(env: int, _: int, world: World, state: State, memories: NDArray) -> None:
     rules, robot, memory = state.rules[0], state.robots[env], memories[env]
-    headings = max(int(f32(360) / rules.turn_angle + f32(0.5)), 2)
-    if robot.steps == 0:
-        memory.record, memory.turns_on_goal = FAR, 0
-    memory.record = min(memory.record, robot.distance_to_goal)
-    if robot.distance_to_goal < rules.success_distance:
-        must_look = rules.require_in_view and robot.goal_pixels == 0
-        memory.action = LEFT if must_look and memory.turns_on_goal < headings else STOP
-        memory.turns_on_goal += 1
+    headings = count_headings(rules)
+    memory.record = min(memory.record if robot.steps else FAR, robot.distance_to_goal)
+    if arrive(rules, robot, memory):
         return
     chart = chart_of(world, world.slots[robot.slot].robot_chart)
     field = goal_field(chart, state, env)

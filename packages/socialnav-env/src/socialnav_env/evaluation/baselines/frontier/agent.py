@@ -1,0 +1,175 @@
+"""The agent: look, follow people, solve the route, and steer."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.envs.base import EnvBatch
+from socialnav_env.evaluation.agent import Agent, Turn
+from socialnav_env.evaluation.baselines.frontier import mapping, steering, tracking
+from socialnav_env.evaluation.baselines.frontier.mapping import LANE_M, SIDE, cell_of
+from socialnav_env.evaluation.baselines.frontier.routing import solve
+from socialnav_env.evaluation.baselines.frontier.steering import choose_action
+from socialnav_env.evaluation.baselines.frontier.tracking import follow, length
+from socialnav_env.runtime.heap import ENTRY
+from socialnav_env.runtime.jit import Record, f32, inlined
+from socialnav_env.runtime.launch import Kernel
+from socialnav_env.runtime.records import record_type
+from socialnav_env.sim.state import FORWARD, STOP
+
+BUMPS = 6  # failed moves that are not tried again from the same place
+PATIENCE, DAWDLING_M = 20, f32(1)  # after so many steps this near one place, it gives up on it
+POINT_GOAL = "pointgoal_with_gps_compass"
+
+MIND = record_type(
+    [
+        *(
+            (name, "i8") for name in ("row", "goal", "action", "bumps", "dawdled")
+        ),  # `row` is in the turn
+        *((name, "c8") for name in ("place", "last_place", "facing", "milestone")),
+        ("bounds", "i8", 4),
+        ("is_first", "?"),
+    ]
+)
+
+
+class Memory(NamedTuple):
+    """Each has a row for each env."""
+
+    minds: NDArray
+    grids: NDArray
+    tracks: NDArray
+    bumps: NDArray
+
+
+class Scratch(NamedTuple):
+    """Each has a row for each lane."""
+
+    sightings: NDArray
+    costs: NDArray
+    heap: NDArray
+    moves: NDArray
+    threats: NDArray
+
+
+class FrontierAgent(Agent):
+    """It reads its observations, and the task's constants, such as the length of its own step."""
+
+    name = "frontier"
+
+    def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
+        return {"resolution": (48, 64), "sensors": ("depth", "semantic")} | requested
+
+    def prepare(self, batch: EnvBatch) -> None:
+        settings, self._lanes = batch.simulator.settings, batch.simulator.lanes
+        if not {"depth", "semantic"} <= set(settings.sensors):
+            raise ValueError(
+                f"frontier needs the sensors depth and semantic, not {settings.sensors}"
+            )
+        self._rules, self._hints = batch.simulator.state.rules, mapping.tabulate_hints()
+        goals: Any = batch.observation_space.spaces.get("objectgoal")
+        self._categories = np.array(goals.categories if goals else ())
+        kept = (MIND, 1), ("u2", SIDE**2), (tracking.TRACK, tracking.TRACKS), (steering.MOVE, BUMPS)
+        self._memory = Memory(*(np.zeros((batch.num_envs, size), kind) for kind, size in kept))
+        self._scratch = Scratch(
+            np.zeros((self._lanes, settings.resolution[1]), mapping.SIGHTING),
+            np.zeros((self._lanes, SIDE**2), np.float32),
+            np.zeros((self._lanes, SIDE**2), ENTRY),
+            np.zeros((self._lanes, steering.DEPTH + 1), steering.MOVE),
+            np.zeros((self._lanes, steering.DEPTH, tracking.TRACKS), steering.THREAT),
+        )
+
+    def act(self, turn: Turn) -> NDArray[np.int64]:
+        seen, envs, minds = turn.observations, turn.envs, self._memory.minds[:, 0]
+        for memory in self._memory:
+            memory[envs[turn.is_first]] = 0
+        minds["row"][envs], minds["is_first"][envs] = np.arange(len(envs)), turn.is_first
+        minds["goal"][envs] = self._categories[seen["objectgoal"]] if "objectgoal" in seen else -1
+        images = seen["depth"][..., 0], seen["semantic"][..., 0]
+        pose = np.hstack([seen["gps"], seen["compass"], seen.get(POINT_GOAL, seen["gps"])])
+        arguments = (
+            self._rules,
+            *map(np.ascontiguousarray, images),
+            pose,
+            self._hints,
+            self._memory,
+            self._scratch,
+        )
+        _choose_actions.on_cpu(envs, self._lanes, *arguments)
+        return minds["action"][envs]
+
+
+@inlined
+def _turned(angle: float) -> complex:
+    return complex(math.cos(angle), math.sin(angle))
+
+
+@inlined
+def _feel(rules: Record, mind: Record, grid: NDArray, bumps: NDArray) -> None:
+    """A move that fell short has met something that the camera missed."""
+    if (
+        mind.action == FORWARD
+        and length(mind.place - mind.last_place) < f32(0.9) * rules.forward_step
+    ):
+        bump = bumps[mind.bumps % BUMPS]
+        bump.place, bump.facing, mind.bumps = mind.place, mind.facing, mind.bumps + 1
+        grid[cell_of(mind.place + mind.facing * mapping.CELL_M)] |= mapping.BLOCKED
+    mind.last_place, mind.dawdled = mind.place, mind.dawdled + 1
+    if length(mind.place - mind.milestone) > DAWDLING_M:
+        mind.milestone, mind.dawdled = mind.place, 0
+    elif mind.dawdled % PATIENCE == 0:
+        mapping.stamp(mind.place, f32(mind.dawdled // PATIENCE) * DAWDLING_M, mapping.SHUT, grid)
+
+
+@Kernel
+def _choose_actions(
+    env: int,
+    lane: int,
+    all_rules: NDArray,
+    depths: NDArray,
+    labels: NDArray,
+    poses: NDArray,
+    hints: NDArray,
+    memory: Memory,
+    scratch: Scratch,
+) -> None:
+    rules, mind, grid, tracks = (
+        all_rules[0],
+        memory.minds[env, 0],
+        memory.grids[env],
+        memory.tracks[env],
+    )
+    pose, sightings, costs = poses[mind.row], scratch.sightings[lane], scratch.costs[lane]
+    mind.place, mind.facing = complex(pose[0], -pose[1]), _turned(pose[2])
+    if mind.is_first:
+        mind.bounds[0] = mind.bounds[1] = mind.bounds[2] = mind.bounds[3] = SIDE // 2
+    if mind.is_first and not rules.finds_objects:
+        target = _turned(pose[4]) * pose[3]
+        mapping.stamp(target, rules.success_distance - f32(0.07), mapping.ARRIVAL, grid)
+        mapping.cover(cell_of(target), mind.bounds)
+    _feel(rules, mind, grid, memory.bumps[env])
+    sights = (
+        depths[mind.row],
+        labels[mind.row],
+        mind.goal,
+        hints[mind.goal],
+        mind.place,
+        mind.facing,
+    )
+    mapping.look(rules, *sights, grid, mind.bounds, sightings)
+    follow(rules, sightings, mind.place, tracks)
+    for track in tracks:
+        if track.sightings and not track.unseen:
+            mapping.stamp(track.place, LANE_M, mapping.LANE, grid)
+
+    cell = cell_of(mind.place)
+    if grid[cell] & mapping.ARRIVAL if rules.finds_objects else pose[3] < rules.success_distance:
+        mind.action = STOP
+        return
+    solve(grid, mind.bounds, cell, scratch.heap[lane], costs)
+    moves = scratch.moves[lane]
+    moves[0].place, moves[0].facing = mind.place, mind.facing
+    bumps, threats = memory.bumps[env], scratch.threats[lane]
+    mind.action = choose_action(rules, grid, costs, tracks, bumps, mind.action, moves, threats)

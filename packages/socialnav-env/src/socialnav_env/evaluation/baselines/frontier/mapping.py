@@ -1,0 +1,147 @@
+"""A grid of what has been seen, what is in the way, and from where the goal is within reach."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, inlined, portable
+from socialnav_env.runtime.records import record_type
+from socialnav_env.runtime.vectors import floor
+from socialnav_env.scenes.categories import CATEGORY_IDS, PERSON
+
+CELL_M, SIDE = f32(0.1), 512  # the start is in the middle
+BORDER = 24  # cells at the edge that stay blank, so that no neighbourhood leaves the grid
+# A cell's flags. The robot's centre cannot be in one that is blocked, and keeps out of a tight one.
+# One that is shut is not worth exploring. A lead is towards a far goal, a hint is near its usual
+# company, and a lane is where someone has walked.
+SEEN, SOLID, WALL, BLOCKED, TIGHT, SHUT, GOAL, ARRIVAL, LEAD, HINT, LANE = (
+    1 << bit for bit in range(11)
+)
+LOWEST_M = f32(0.12)  # of an obstacle, which leaves out rugs and thresholds
+TIGHT_M = f32(0.4)  # beyond the robot's hull
+ARRIVAL_SHARE = f32(0.8)  # of the distance at which the goal counts as found
+FELT_M = f32(0.35)  # round the robot, that counts as seen
+OVERLOOK_M = f32(0.5)  # what is seen this far above the camera clears the floor below it
+HINT_M, LANE_M = f32(1.5), f32(0.4)
+WALL_ID = CATEGORY_IDS["wall"]
+# Things that are usually found together, by common sense.
+COMPANY = (
+    ("toilet", "sink", "shower", "bathtub", "towel"),
+    ("bed", "chest_of_drawers", "clothes"),
+    ("sofa", "cushion", "tv_monitor", "fireplace", "table", "chair", "plant", "picture"),
+    ("counter", "appliances", "cabinet", "stool"),
+)
+
+SIGHTING = record_type([("place", "c8"), ("range", "f4")])  # of the nearest person in a column
+
+
+def tabulate_hints() -> NDArray[np.bool_]:
+    """For each goal's `semantic` value, the values that hint at it. The last row is blank."""
+    table = np.zeros((len(CATEGORY_IDS) + 1, len(CATEGORY_IDS)), bool)
+    for names in COMPANY:
+        ids = [CATEGORY_IDS[name] for name in names]
+        table[np.ix_(ids, ids)] = True
+    return table
+
+
+@inlined
+def cell_of(place: complex) -> int:
+    row, column = floor(place.real / CELL_M + HALF), floor(place.imag / CELL_M + HALF)
+    low, high = BORDER - SIDE // 2, SIDE // 2 - BORDER - 1
+    return (min(max(row, low), high) + SIDE // 2) * SIDE + min(max(column, low), high) + SIDE // 2
+
+
+@inlined
+def place_of(cell: int) -> complex:
+    return complex(f32(cell // SIDE - SIDE // 2) * CELL_M, f32(cell % SIDE - SIDE // 2) * CELL_M)
+
+
+@inlined
+def cover(cell: int, bounds_out: NDArray) -> None:
+    """`bounds_out` holds the first and last row and column that are in use."""
+    bounds_out[0], bounds_out[1] = (
+        min(bounds_out[0], cell // SIDE),
+        max(bounds_out[1], cell // SIDE),
+    )
+    bounds_out[2], bounds_out[3] = min(bounds_out[2], cell % SIDE), max(bounds_out[3], cell % SIDE)
+
+
+@portable
+def stamp(place: complex, radius: float, flag: int, grid_out: NDArray) -> None:
+    centre, reach = cell_of(place), min(int(radius / CELL_M) + 1, BORDER)
+    for row in range(-reach, reach + 1):
+        for cell in range(centre + row * SIDE - reach, centre + row * SIDE + reach + 1):
+            offset = place_of(cell) - place
+            if offset.real * offset.real + offset.imag * offset.imag <= radius * radius:
+                grid_out[cell] |= flag
+
+
+@portable
+def _mark_arrivals(rules: Record, goal: complex, eye: complex, grid: NDArray) -> None:
+    """The cells near a point of the goal, on the side that was seen, with no wall between."""
+    reach = min(ARRIVAL_SHARE * rules.view_point_distance, f32(BORDER - 2) * CELL_M)
+    back = math.atan2((eye - goal).imag, (eye - goal).real)
+    for ray in range(-9, 10):
+        angle = back + f32(ray) * f32(0.12)
+        way = complex(math.cos(angle), math.sin(angle))
+        for step in range(2, int(reach / (HALF * CELL_M)) + 1):
+            cell = cell_of(goal + way * (f32(step) * HALF * CELL_M))
+            if grid[cell] & WALL and step > 3:
+                break
+            grid[cell] |= ARRIVAL
+
+
+@portable
+def look(
+    rules: Record,
+    depth: NDArray,
+    labels: NDArray,
+    goal: int,
+    hints: NDArray,
+    eye: complex,
+    facing: complex,
+    grid: NDArray,
+    bounds: NDArray,
+    sightings_out: NDArray,
+) -> None:
+    """Add a frame, whose images are (height, width). `facing` has a length of 1."""
+    height, width = depth.shape
+    focal = HALF * f32(width) / math.tan(rules.hfov * f32(math.pi / 360))
+    stamp(eye, FELT_M, SEEN, grid)
+    for column, sighting in enumerate(sightings_out):
+        ray = facing * complex(ONE, (HALF * f32(width - 1) - f32(column)) / focal)
+        sighting.range, clear = FAR, ZERO
+        for row in range(height):
+            reading, label = depth[row, column], labels[row, column]
+            ahead = rules.min_depth + reading * (rules.max_depth - rules.min_depth)
+            if reading == ZERO:  # too near to measure
+                ahead *= f32(0.7)
+            rise, place = (HALF * f32(height - 1) - f32(row)) / focal * ahead, eye + ray * ahead
+            cell, is_measured = cell_of(place), ZERO < reading < ONE
+            if rise < OVERLOOK_M:
+                clear = max(clear, ahead)
+            if label == PERSON:
+                if ahead < sighting.range and reading < ONE:
+                    sighting.range, sighting.place = ahead, place
+                continue
+            is_level = rules.robot_height + rise > LOWEST_M and rise < f32(0.02) * ahead
+            if reading == ZERO and row == height // 2:
+                stamp(place, FELT_M, SHUT, grid)
+            if is_measured and is_level and not grid[cell] & SOLID:
+                grid[cell] |= SOLID | SEEN
+                stamp(place, rules.robot_radius + f32(0.2) * CELL_M, BLOCKED, grid)
+                stamp(place, rules.robot_radius + TIGHT_M, TIGHT, grid)
+            if is_measured and is_level and label == WALL_ID:
+                grid[cell] |= WALL
+            if hints[label] and not grid[cell] & HINT:
+                stamp(place, HINT_M, HINT, grid)
+            if label == goal and reading == ONE:  # too far to place, so only a direction to explore
+                stamp(place, f32(2) * CELL_M, LEAD, grid)
+            elif label == goal and not grid[cell] & GOAL:
+                grid[cell] |= GOAL
+                _mark_arrivals(rules, place, eye, grid)
+        for step in range(i64(clear / (f32(0.6) * CELL_M))):
+            grid[cell_of(eye + ray * (f32(step) * f32(0.6) * CELL_M))] |= SEEN
+        cover(cell_of(eye + ray * clear), bounds)
+    cover(cell_of(eye), bounds)

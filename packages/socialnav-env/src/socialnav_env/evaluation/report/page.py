@@ -1,0 +1,40 @@
+"""One self-contained page."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+
+from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
+from socialnav_env.evaluation.report.curves import Curves, draw_curves
+from socialnav_env.evaluation.report.video import choose_replays, write_video
+from socialnav_env.evaluation.results import REPORT_FILE, VIDEO_FILE, Evaluation
+from socialnav_env.sim.labelling import Segmenter
+from socialnav_env.sim.settings import Settings
+from socialnav_env.sim.state import OUTCOMES
+
+
+def write_report(
+    result: Evaluation,
+    settings: Settings,
+    segmenter: Segmenter | None,
+    curves: Curves,
+    replays: int,
+    folder: Path,
+) -> None:
+    chosen, video = choose_replays(result.episodes, replays), folder / VIDEO_FILE
+    chapters = write_video(settings, segmenter, chosen, video) if chosen else []
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    page = pages.get_template("report.html.jinja").render(
+        metrics=result.metrics,
+        about=result.metrics["evaluation"],
+        reported=REPORTED,
+        headline=HEADLINE,
+        as_text=as_text,
+        outcomes=OUTCOMES[1:],
+        chapters=chapters,
+        video=video.read_bytes() if chapters else b"",
+        curves=draw_curves(curves, result.selection),
+    )
+    (folder / REPORT_FILE).write_text(page, "utf-8", errors="replace")

@@ -1,0 +1,84 @@
+"""Replays of evaluated episodes. An episode is fixed by its index, so its actions suffice."""
+
+import contextlib
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import imageio.v2 as imageio
+from PIL import Image as Pillow
+
+from socialnav_env.envs.single import NavigationEnv
+from socialnav_env.evaluation.runner import crowd_seed_for
+from socialnav_env.scenes.mesh import Image
+from socialnav_env.sim.labelling import Segmenter
+from socialnav_env.sim.settings import Settings
+
+FRAMES_PER_SECOND = 8
+MAX_STEPS = 100  # of a longer episode, only the end is shown
+PAUSE_FRAMES = 8  # on each outcome
+
+
+class Chapter(NamedTuple):
+    episode: dict[str, Any]
+    start: float  # seconds into the video
+    picture: bytes  # of the map at the end, as JPEG
+
+
+def choose_replays(episodes: Sequence[dict[str, Any]], count: int) -> list[dict[str, Any]]:
+    """An episode of middling length for each outcome, successes first, and then more alike."""
+    outcomes = sorted(
+        {episode["outcome"] for episode in episodes}, key=lambda o: (o != "success", o)
+    )
+    ranked = []
+    for place, outcome in enumerate(outcomes):
+        alike = [episode for episode in episodes if episode["outcome"] == outcome]
+        median = sorted(episode["steps"] for episode in alike)[len(alike) // 2]
+        alike.sort(key=lambda episode: abs(episode["steps"] - median))
+        ranked += [((rank, place), episode) for rank, episode in enumerate(alike[:count])]
+    return [episode for _, episode in sorted(ranked, key=lambda pair: pair[0])[:count]]
+
+
+def write_video(
+    settings: Settings, segmenter: Segmenter | None, replays: Sequence[dict[str, Any]], path: Path
+) -> list[Chapter]:
+    options: dict[str, Any] = {"fps": FRAMES_PER_SECOND, "macro_block_size": 2, "quality": 6}
+    options |= {"output_params": ["-preset", "veryfast"]}
+    env, chapters, count = _replay_env(settings, segmenter, replays), [], 0
+    with contextlib.closing(env), imageio.get_writer(path, **options) as writer:
+        for episode in replays:
+            start = count / FRAMES_PER_SECOND
+            for frame in _film(env, episode):
+                writer.append_data(frame)
+                count += 1
+            Pillow.fromarray(frame[:, -len(frame) :]).save(picture := io.BytesIO(), "JPEG")
+            chapters.append(Chapter(episode, start, picture.getvalue()))
+    return chapters
+
+
+def _film(env: NavigationEnv, episode: dict[str, Any]) -> Iterator[Image]:
+    env.batch.simulator.state.rules["crowd_seed"] = crowd_seed_for(env.settings, episode["seed"])
+    env.reset(options={"episode": episode["episode"]})
+    for step, action in enumerate(episode["actions"]):
+        if step >= episode["steps"] - MAX_STEPS:
+            yield env.render()
+        if any(env.step(int(action))[2:4]):  # sooner than before, under a random crowd model
+            break
+    yield from [env.render()] * PAUSE_FRAMES
+
+
+def _replay_env(
+    settings: Settings, segmenter: Segmenter | None, replays: Sequence[dict[str, Any]]
+) -> NavigationEnv:
+    """The evaluated env, with a camera even for a blind agent if the scenes have meshes."""
+    if not settings.sensors:
+        with contextlib.suppress(FileNotFoundError):
+            env = NavigationEnv("rgb_array", **vars(settings) | {"sensors": ("depth",)})
+            for episode in replays:
+                env.reset(options={"episode": episode["episode"]})
+            return env
+    env = NavigationEnv("rgb_array", **vars(settings))
+    if segmenter:
+        env.batch.simulator.predict_labels(segmenter)
+    return env

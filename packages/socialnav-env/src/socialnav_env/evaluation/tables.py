@@ -1,0 +1,66 @@
+"""A table of text for the terminal, Markdown or LaTeX. Whatever a cell holds stays text."""
+
+import html
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.table import Table
+
+_LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # these two would otherwise be options of the line break before them
+    "*": "{*}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "–": "--",
+}
+
+
+class TextTable(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+    def show(self) -> None:
+        table = Table(*self.header)
+        for column in table.columns:
+            column.overflow = "fold"
+        for row in self._escaped(str, self.rows):
+            table.add_row(*(cell.replace(" (", "\n(") for cell in row))
+        console = Console(markup=False, emoji=False, highlight=False)
+        console.width = console.width if console.is_terminal else 200
+        console.print(table, *filter(None, [_printable(self.note)]))
+
+    def markdown(self) -> str:
+        def escape(text: str) -> str:
+            return html.escape(re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", text), quote=False)
+
+        header, *rows = (f"| {' | '.join(row)} |" for row in self._escaped(escape))
+        rule = "|---" * len(self.header) + "|"
+        return "\n".join([header, rule, *rows, "", escape(_printable(self.note))]).rstrip() + "\n"
+
+    def latex(self) -> str:
+        def escape(text: str) -> str:
+            return text.translate(str.maketrans(_LATEX))
+
+        header, *rows = (" & ".join(row) + r" \\" for row in self._escaped(escape))
+        lines = [r"\begin{tabular}{" + "l" * len(self.header) + "}", r"\hline", header, r"\hline"]
+        lines += [*rows, r"\hline", r"\end{tabular}", "", escape(_printable(self.note))]
+        return "\n".join(lines).rstrip() + "\n"
+
+    def _escaped(
+        self, escape: Callable[[str], str], rows: list[list[str]] | None = None
+    ) -> list[list[str]]:
+        rows = [self.header, *self.rows] if rows is None else rows
+        return [[escape(_printable(cell)) for cell in row] for row in rows]
+
+
+def _printable(text: str) -> str:
+    return "".join(sign if sign.isprintable() else " " for sign in text)
