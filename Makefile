@@ -26,6 +26,8 @@ bench: install
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/learner.py
 	$(BIN)/python benchmarks/scans.py
+	$(BIN)/python benchmarks/perception.py
+	$(BIN)/python benchmarks/evaluation.py
 
 gpu-check: .venv/dev-installed
 	$(BIN)/pytest -m card

@@ -30,7 +30,12 @@ CASES: tuple[tuple[str, str, int, dict[str, int], int], ...] = (
 
 
 def config_of(method: str, scale: str, n_envs: int | None = None, **arguments: Any) -> dict:
-    config = asdict(find_recipe(method, scale, arguments)) | {"env": ENV_ID, "seed": 0}
+    config = asdict(find_recipe(method, scale, arguments)) | {
+        "env": ENV_ID,
+        "seed": 0,
+        "steps_done": 0,
+        "frozen": {},
+    }
     return config | {"n_envs": n_envs or config["n_envs"]}
 
 

@@ -7,6 +7,7 @@ import shutil
 import sys
 
 import pytest
+import safetensors.torch
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -64,9 +65,28 @@ def test_a_run_is_evaluated_on_maple_with_its_own_sensors(run, maple, tmp_path):
     assert (tmp_path / "video.mp4").is_file()
 
 
+def test_the_best_checkpoint_is_chosen_by_spl_on_val(run, maple, tmp_path):
+    run = shutil.copytree(run, tmp_path / "run")
+    paths = sorted((run / "checkpoints").iterdir())
+    steps, weights = [int(path.stem) for path in paths], safetensors.torch.load_file(paths[1])
+    weights["heads.actor.bias"][0] = 20  # stopping at once pays, with so wide a goal
+    safetensors.torch.save_file(weights, paths[1])
+    arguments = {"max_steps": 10, "success_distance": 3, "seeds": 2, **maple}
+    each = [evaluate(run, checkpoint=step, **arguments).metrics["spl"]["mean"] for step in steps]
+    best = evaluate(run, checkpoint="best", out=tmp_path, replays=0, **arguments)
+    assert best.checkpoint == steps[1] != steps[-1]
+    assert best.selection == pytest.approx(dict(zip(steps, each, strict=True)))
+    assert best.metrics["spl"]["mean"] == max(each)
+    assert 'id="curves"' in (tmp_path / "report.html").read_text("utf-8")
+    with pytest.raises(ValueError, match=f"give best, or one of {steps[0]}, "):
+        evaluate(run, checkpoint=5)
+
+
 def test_sampling_is_keyed_by_episode(run, maple):
     def actions(deterministic=False, **options):
-        result = evaluate(TrainedAgent(run, deterministic), max_steps=10, **maple, **options)
+        result = evaluate(
+            TrainedAgent(run, deterministic), max_steps=10, num_people=0, **maple, **options
+        )
         return [episode["actions"] for episode in result.episodes]
 
     assert actions(num_envs=7) == actions(num_envs=64) != actions(seed=1)
@@ -138,7 +158,7 @@ def test_pointnav_trains_for_minutes_with_other_sensors(tmp_path, sensors):
     options = ["--env", "PointNav-v0", "--open-scenes", 1, "--resolution", 8, "--sensors", *sensors]
     socialnav("train", "gru", "--out", tmp_path, "--minutes", 0.02, *options)
     result = evaluate(TrainedAgent(tmp_path), num_episodes=3, max_steps=5)
-    assert (result.env_id, result.settings.sensors) == ("PointNav-v0", tuple(sensors))
+    assert (result.env, result.settings["sensors"]) == ("PointNav-v0", tuple(sensors))
 
 
 @pytest.mark.parametrize(
@@ -169,14 +189,17 @@ def test_each_method_logs_its_terms_by_name_and_needs_no_privilege(
     assert all(f" {name.split('/')[1]} " in console for name in names)
 
     result = evaluate(TrainedAgent(tmp_path), num_episodes=2, max_steps=3, **maple)
-    assert (result.privileged, result.settings.proximity_sensors) == ((), False)
+    assert (result.privileged, result.settings["proximity_sensors"]) == ([], False)
 
 
 def test_a_run_that_is_fed_privileged_sensors_says_so(maple, tmp_path):
     options = ["--steps", 1024, "--use-proximity", "--compass-sectors", 4, *flags(maple)]
     socialnav("train", "compass", "--out", tmp_path, *options)
     result = evaluate(TrainedAgent(tmp_path), num_episodes=1, max_steps=3, **maple)
-    assert (result.privileged, result.settings.compass_sectors) == (("risk", "social_compass"), 4)
+    assert (result.privileged, result.settings["compass_sectors"]) == (
+        ["risk", "social_compass"],
+        4,
+    )
 
 
 def test_paper_scale_is_table_5_1_and_trains(tmp_path):

@@ -14,7 +14,8 @@ from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
 from socialnav_agents import BeliefPolicy, GruPolicy, NavigationExtractor, make_vec_env
-from socialnav_env import ENVIRONMENTS, Action
+from socialnav_env import ENVIRONMENTS, Action, evaluate
+from socialnav_env.evaluation import Evaluation
 
 ENV_ID = "SocialObjectNav-v0"
 make_env = functools.partial(gym.make, f"socialnav_env:{ENV_ID}", resolution=16, max_steps=10)
@@ -146,3 +147,25 @@ def test_the_vec_env_seeds_takes_options_and_renders():
     assert venv.get_attr("num_episodes") == [1000, 1000]
     with pytest.raises(ValueError, match=r"'Nav-v0'.*SocialObjectNav-v0"):
         make_vec_env("Nav-v0")
+
+
+def test_the_example_evaluates_a_stock_model(python, tmp_path):
+    script = python(Path(__file__).parents[3] / "examples" / "sb3_agent.py", tmp_path, 512)
+    assert "Success: " in script.stdout.read()
+    about = Evaluation.read(tmp_path)
+    assert (about.agent, about.settings["resolution"], len(about.episodes)) == ("PPO", [32, 32], 20)
+
+
+def test_a_recurrent_model_is_evaluated_alike_at_any_number_of_envs(maple):
+    arguments = {"resolution": (36, 40), "wait_action": True, "proximity_sensors": True, **maple}
+    model = RecurrentPPO(
+        "MultiInputLstmPolicy", make_vec_env("SocialObjectNav-v0", **arguments), seed=0
+    )
+    torch.nn.init.normal_(model.policy.action_net.weight, std=10)
+    options = {"deterministic": True, "num_episodes": 9, "max_steps": 12, **maple}
+    with pytest.raises(ValueError, match=r"reads 'risk'.*--privileged risk"):
+        evaluate(model, **options)
+    options["privileged"] = ["risk", "social_compass"]
+    alone, together = (evaluate(model.predict, num_envs=n, **options).episodes for n in (1, 7))
+    assert alone == together
+    assert len({each["actions"] for each in alone}) > 1

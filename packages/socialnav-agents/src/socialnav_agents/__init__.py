@@ -3,9 +3,13 @@
 from socialnav_agents.auxiliary import ActionGru, AuxiliaryTask, Sizes, Windows
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.ddppo.workers import join_workers
+from socialnav_agents.perception.rednet import RedNet
+from socialnav_agents.perception.segmenter import RedNetSegmenter
 from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.extractor import NavigationExtractor
 from socialnav_agents.policies.gru import GruPolicy
+from socialnav_agents.policies.scene_features import SceneExtractor
+from socialnav_agents.policies.smt import LstmPolicy, ReactivePolicy, SmtPolicy, SmtscPolicy
 from socialnav_agents.vec_env import make_vec_env
 
 __all__ = [
@@ -14,8 +18,15 @@ __all__ = [
     "AuxiliaryTask",
     "BeliefPolicy",
     "GruPolicy",
+    "LstmPolicy",
     "NavigationExtractor",
+    "ReactivePolicy",
+    "RedNet",
+    "RedNetSegmenter",
+    "SceneExtractor",
     "Sizes",
+    "SmtPolicy",
+    "SmtscPolicy",
     "Windows",
     "join_workers",
     "make_vec_env",

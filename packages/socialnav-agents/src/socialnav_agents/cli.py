@@ -30,13 +30,16 @@ def train(
     env: str | None = None,
     num_envs: int | None = None,
     use_proximity: bool = False,
+    segmenter: str | None = None,
+    room_classifier: str | None = None,
     compile: bool = False,
     wandb: str | None = None,
 ) -> None:
     """Train an agent, in this process or in all that torchrun starts.
 
     Args:
-        method: What is learned: gru, no_proximity, risk, compass, proximity or ye.
+        method: What is learned: gru, no_proximity, risk, compass, proximity, ye, reactive,
+            lstm, smt or smtsc.
         out: A new folder for the run.
         scale: How large: laptop (the default), which suits two cores, gpu or paper.
         steps: Train for this many env steps in all; at paper scale, usually 125 million.
@@ -46,12 +49,24 @@ def train(
         env: The environment's id; usually SocialObjectNav-v0.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
+        segmenter: The frozen RGB segmenter of the last four methods; usually the pretrained one.
+        room_classifier: Likewise, for smtsc.
         compile: Pass the convolutions through torch.compile.
         wandb: Also log to this Weights & Biases project.
     """
     arguments = given_arguments(environment)
     request = plan.Request(
-        method, arguments, scale, steps, minutes, seed, env, num_envs, use_proximity
+        method,
+        arguments,
+        scale,
+        steps,
+        minutes,
+        seed,
+        env,
+        num_envs,
+        use_proximity,
+        segmenter,
+        room_classifier,
     )
     config = (plan.resumed_config if resume else plan.new_config)(request, out)
     device = config["env_arguments"]["device"]

@@ -1,14 +1,14 @@
 """What `socialnav train` learns, and at what size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from socialnav_agents.auxiliary import GENERAL_TASKS, TASKS
 from socialnav_agents.policies.belief import THESIS_EXTRACTOR
-from socialnav_env import PRIVILEGED_SENSORS
+from socialnav_env import PRIVILEGED_SENSORS, Settings
 
-# Each method's auxiliary tasks. All but `gru` are a `BeliefPolicy`.
-METHODS = {
+# The auxiliary tasks of the thesis' methods. All but `gru` are a `BeliefPolicy`.
+THESIS_METHODS = {
     "gru": (),
     "no_proximity": GENERAL_TASKS,
     "risk": (*GENERAL_TASKS, "risk"),
@@ -16,6 +16,14 @@ METHODS = {
     "proximity": (*GENERAL_TASKS, "risk", "compass"),
     "ye": (*GENERAL_TASKS, "adp", "coverage"),
 }
+# The policies of Campari et al.'s.
+SCENE_METHODS = {
+    "reactive": "ReactivePolicy",
+    "lstm": "LstmPolicy",
+    "smt": "SmtPolicy",
+    "smtsc": "SmtscPolicy",
+}
+METHODS = (*THESIS_METHODS, *SCENE_METHODS)
 
 
 @dataclass(frozen=True)
@@ -102,6 +110,37 @@ SCALES = {
         steps=125_000_000,
     ),
 }
+SCENE_SENSORS = {"sensors": ("rgb",), "action_sensor": True}
+SHORT_RUN_SCENES = Recipe(
+    env_arguments={"resolution": (48, 64), **SCENE_SENSORS, **SHORT_RUN_REWARD}
+    | {"success_reward": 5.0, "max_steps": 120},  # most of a longer episode is spent stuck
+    n_envs=32,
+    learning_rate=3e-3,
+    anneals=True,
+    algorithm=SHORT_RUN_PPO | {"n_minibatches": 2, "n_epochs": 2, "gamma": 0.97},
+    policy_class="",
+    policy={"reflexes": True, "optimizer_class": "muon", "hidden_size": 64}
+    | {"features_extractor_kwargs": {"features_dim": 128, "hints": True}},
+)
+SCENE_SCALES = {
+    "laptop": SHORT_RUN_SCENES,
+    "gpu": replace(
+        SHORT_RUN_SCENES,
+        env_arguments=SHORT_RUN_SCENES.env_arguments | {"resolution": (64, 64)},
+        n_envs=512,
+        algorithm=SHORT_RUN_SCENES.algorithm | {"n_minibatches": 8},
+        policy=SHORT_RUN_SCENES.policy | {"hidden_size": 128},
+    ),
+    "paper": Recipe(
+        env_arguments={"resolution": (256, 256), **SCENE_SENSORS},
+        n_envs=8,
+        learning_rate=1e-5,
+        anneals=False,
+        algorithm={"n_steps": 64, "n_minibatches": 8, "n_epochs": 4},  # 64 steps a minibatch
+        policy_class="",
+        policy={"hidden_size": 256, "features_extractor_kwargs": {}},
+    ),
+}
 
 
 def find_recipe(
@@ -111,7 +150,11 @@ def find_recipe(
     for name, value, known in (("method", method, METHODS), ("scale", scale, SCALES)):
         if value not in known:
             raise ValueError(f"{name} {value!r} is not accepted; give {', '.join(known)}")
-    size, tasks = SCALES[scale], METHODS[method]
+    if method in SCENE_METHODS:
+        if use_proximity:
+            raise ValueError(f"{method} reads RGB alone, so --use-proximity is not accepted")
+        return _scene_recipe(method, SCENE_SCALES[scale], env_arguments)
+    size, tasks = SCALES[scale], THESIS_METHODS[method]
     sensors = {sensor for task in tasks for sensor in TASKS[task].sensors}
     is_privileged = use_proximity or bool(sensors & set(PRIVILEGED_SENSORS))
     arguments: dict[str, Any] = size.env_arguments | {"proximity_sensors": is_privileged}
@@ -136,4 +179,15 @@ def find_recipe(
         algorithm,
         "BeliefPolicy" if tasks else "GruPolicy",
         policy | {"features_extractor_kwargs": extractor},
+    )
+
+
+def _scene_recipe(method: str, recipe: Recipe, env_arguments: dict[str, Any]) -> Recipe:
+    arguments, policy = recipe.env_arguments | env_arguments, dict(recipe.policy)
+    if method == "reactive":
+        del policy["hidden_size"]
+    if method in ("smt", "smtsc"):
+        policy["capacity"] = max(arguments.get("max_steps", 0), Settings.max_steps)
+    return replace(
+        recipe, env_arguments=arguments, policy_class=SCENE_METHODS[method], policy=policy
     )

@@ -11,7 +11,9 @@ from typing import Any
 import torch
 
 from socialnav_agents import run_folder
-from socialnav_agents.methods import SCALES, find_recipe
+from socialnav_agents.methods import SCALES, SCENE_METHODS, find_recipe
+from socialnav_agents.perception.frozen import ROLES, find_network
+from socialnav_agents.perception.weights import describe
 from socialnav_env import PLACE_SETTINGS, Settings
 
 DEFAULT_MINUTES = 10.0
@@ -30,6 +32,14 @@ class Request:
     env: str | None = None
     n_envs: int | None = None
     use_proximity: bool = False
+    segmenter: str | None = None
+    room_classifier: str | None = None
+
+    @property
+    def frozen(self) -> dict[str, str]:
+        """The networks that were named, by role."""
+        named = {role: getattr(self, role) for role in ROLES if getattr(self, role)}
+        return {k: v if v == "pretrained" else str(Path(v).absolute()) for k, v in named.items()}
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.minutes is not None:
@@ -45,6 +55,11 @@ class Request:
             raise ValueError(f"--seed {self.seed} is not accepted; give 0 to {2**31 - 1}")
 
 
+def with_frozen(policy: dict[str, Any], networks: dict[str, Any]) -> dict[str, Any]:
+    """A policy's arguments, with these for its extractor's frozen networks."""
+    return policy | {"features_extractor_kwargs": policy["features_extractor_kwargs"] | networks}
+
+
 def new_config(request: Request, folder: Path) -> dict[str, Any]:
     run_folder.require_unused(folder)
     scale = request.scale or "laptop"
@@ -52,6 +67,12 @@ def new_config(request: Request, folder: Path) -> dict[str, Any]:
     device = "cuda" if scale != "laptop" and is_plain and torch.cuda.is_available() else "cpu"
     arguments = {"device": device} | request.env_arguments
     recipe = find_recipe(request.method, scale, arguments, request.use_proximity)
+    roles = [*ROLES][: (request.method in SCENE_METHODS) + (request.method == "smtsc")]
+    for role in set(request.frozen) - set(roles):
+        raise ValueError(f"{request.method} takes no --{role.replace('_', '-')}")
+    frozen = dict.fromkeys(roles, "pretrained") | request.frozen
+    shapes = {role: describe(find_network(role, source)) for role, source in frozen.items()}
+    recipe = replace(recipe, policy=with_frozen(recipe.policy, shapes))
     steps = None if request.minutes else request.steps or SCALES[scale].steps
     # A run of a few steps should not wait for a whole rollout of the usual width.
     enough = math.ceil(steps / recipe.algorithm["n_steps"]) if steps else recipe.n_envs
@@ -62,6 +83,7 @@ def new_config(request: Request, folder: Path) -> dict[str, Any]:
         "env": request.env or "SocialObjectNav-v0",
         "seed": request.seed or 0,
         "use_proximity": request.use_proximity,
+        "frozen": frozen,
         "budget": {
             "steps": steps,
             "minutes": None if steps else request.minutes or DEFAULT_MINUTES,
@@ -81,14 +103,15 @@ def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
         labels = {
             name: getattr(request, name) for name in ("method", "scale", "seed", "env", "n_envs")
         }
-        asked = labels | {"use_proximity": request.use_proximity or None}
+        asked = labels | {"use_proximity": request.use_proximity or None} | request.frozen
+        known = saved | dict.fromkeys(ROLES) | config["frozen"] | config
         asked |= {
             name: arguments[name] for name in request.env_arguments if name not in PLACE_SETTINGS
         }
         for name, value in json.loads(json.dumps(asked)).items():
-            if value is not None and value != (saved | config)[name]:
+            if value is not None and value != known[name]:
                 raise ValueError(
-                    f"the run in {folder} has {name}={(saved | config)[name]!r}, so it cannot "
+                    f"the run in {folder} has {name}={known[name]!r}, so it cannot "
                     f"resume with {value!r}"
                 )
     except (KeyError, TypeError) as error:

@@ -15,6 +15,7 @@ from stable_baselines3.common.logger import Logger
 from socialnav_agents import run_folder, run_logs
 from socialnav_agents.ddppo import checkpoint
 from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.plan import with_frozen
 from socialnav_agents.vec_env import make_vec_env
 
 POLICIES_PER_RUN = 10  # weights that are kept along the way
@@ -27,12 +28,13 @@ ENDLESS = 2**62
 def build_model(config: dict[str, Any], rank: int = 0, workers: int = 1) -> DDPPO:
     arguments = config["env_arguments"] | {"shard": rank, "num_shards": workers}
     envs = make_vec_env(config["env"], config["n_envs"], **arguments)
+    sources = {} if config["steps_done"] else config["frozen"]  # a checkpoint holds their weights
     rate, anneals = config["learning_rate"], config["anneals"]
     return DDPPO(
         config["policy_class"],
         envs,
         lambda remaining: rate * min(1, 2 * remaining) if anneals else rate,
-        policy_kwargs=config["policy"],
+        policy_kwargs=with_frozen(config["policy"], sources),
         stats_window_size=RECENT_EPISODES,
         seed=config["seed"],
         device=envs.get_attr("device", 0)[0],

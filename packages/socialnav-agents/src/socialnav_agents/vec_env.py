@@ -12,17 +12,24 @@ from numpy.typing import NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from socialnav_env import ENVIRONMENTS, METRICS, OUTCOMES, REWARD_TERMS
+from socialnav_env import ENVIRONMENTS, METRICS, OUTCOMES, REWARD_TERMS, PredictedLabels, Segmenter
 
 REWARD_KEYS = [f"reward_{name}" for name in REWARD_TERMS]
 
 
-def make_vec_env(env_id: str, n_envs: int = 1, seed: int | None = None, **arguments: Any) -> VecEnv:
-    """`n_envs` environments in one simulator. Other arguments go to the environment."""
+def make_vec_env(
+    env_id: str,
+    n_envs: int = 1,
+    seed: int | None = None,
+    segmenter: Segmenter | None = None,
+    **arguments: Any,
+) -> VecEnv:
+    """`n_envs` envs in one simulator, with any `segmenter`'s labels. Other arguments are theirs."""
     if env_id not in ENVIRONMENTS:
         raise ValueError(f"env_id={env_id!r} is not accepted; give {', '.join(ENVIRONMENTS)}")
     mode = AutoresetMode.SAME_STEP
-    venv = BatchedVecEnv(gym.make_vec(env_id, n_envs, autoreset_mode=mode, **arguments))
+    envs = gym.make_vec(env_id, n_envs, autoreset_mode=mode, **arguments)
+    venv = BatchedVecEnv(PredictedLabels(envs, segmenter).unwrapped if segmenter else envs)
     if seed is not None:
         venv.seed(seed)
     return venv

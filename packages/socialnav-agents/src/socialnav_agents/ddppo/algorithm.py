@@ -22,6 +22,7 @@ from socialnav_agents.policies.base import SequencePolicy, require_counts
 from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.gru import GruPolicy
 from socialnav_agents.policies.heads import sample
+from socialnav_agents.policies.smt import LstmPolicy, ReactivePolicy, SmtPolicy, SmtscPolicy
 
 _MONITOR_NAMES = {"r": "ep_rew_mean", "l": "ep_len_mean"}
 
@@ -42,8 +43,8 @@ class DDPPO(BaseAlgorithm):
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
-        "GruPolicy": GruPolicy,
-        "BeliefPolicy": BeliefPolicy,
+        kind.__name__: kind
+        for kind in (GruPolicy, BeliefPolicy, ReactivePolicy, LstmPolicy, SmtPolicy, SmtscPolicy)
     }
     policy: SequencePolicy
     env: VecEnv
@@ -107,7 +108,7 @@ class DDPPO(BaseAlgorithm):
     def _setup_model(self) -> None:
         if not issubclass(self.policy_class, SequencePolicy):
             raise TypeError(
-                "DDPPO needs GruPolicy, BeliefPolicy or another SequencePolicy, not "
+                f"DDPPO needs {', '.join(self.policy_aliases)} or another SequencePolicy, not "
                 f"{self.policy_class.__name__}"
             )
         self._setup_lr_schedule()

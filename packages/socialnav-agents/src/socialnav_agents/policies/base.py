@@ -18,7 +18,12 @@ from stable_baselines3.common.torch_layers import (
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor
 
-from socialnav_agents.policies.extractor import CAMERAS, NavigationExtractor, is_navigation
+from socialnav_agents.policies.extractor import (
+    CAMERAS,
+    DigestingExtractor,
+    NavigationExtractor,
+    is_navigation,
+)
 from socialnav_agents.policies.heads import Heads, sample
 from socialnav_agents.policies.odometry import MOTION, POSE, motion
 from socialnav_agents.policies.optimiser import OPTIMISERS
@@ -46,6 +51,8 @@ class SequencePolicy(BasePolicy):
         optimizer_class: A class, "adam" or "muon".
         mixed_precision: Run the extractor in bfloat16; by default, on CUDA.
     """
+
+    own_arguments: tuple[str, ...] = ()  # a subclass's, which `save` keeps
 
     def __init__(
         self,
@@ -88,7 +95,7 @@ class SequencePolicy(BasePolicy):
             int(action_space.n),
         )
         self.features_extractor = extractor = self.make_features_extractor()
-        self._digests = type(extractor).forward is NavigationExtractor.forward
+        self._digests = type(extractor).forward is DigestingExtractor.forward
         self.features_dim = extractor.features_dim + MOTION * self.odometry
         self.visual_dim: Any = extractor.visual_dim if self._digests else extractor.features_dim
         self.kept_sensors = ["gps", "compass"] if self.odometry else []  # beside the digest
@@ -150,7 +157,8 @@ class SequencePolicy(BasePolicy):
         summary, memory, details = self.recall(features, memory, is_first)
         seen = torch.cat([features, summary], dim=2) if self.reflexes else summary
         log_probs, values = self.heads(seen)
-        return Outputs(log_probs, values, torch.cat([memory, pose], dim=1), visuals, details)
+        state = torch.cat([memory, pose], dim=1) if self.odometry else memory
+        return Outputs(log_probs, values, state, visuals, details)
 
     def _encode(self, observations: Any) -> tuple[Tensor, Tensor]:
         extractor: Any = self.features_extractor
@@ -197,7 +205,7 @@ class SequencePolicy(BasePolicy):
             "observation_space action_space features_extractor_class features_extractor_kwargs "
             "odometry reflexes tethered optimizer_class optimizer_kwargs mixed_precision"
         )
-        return {name: getattr(self, name) for name in names.split()}
+        return {name: getattr(self, name) for name in (*names.split(), *self.own_arguments)}
 
 
 def map_tensors(function: Callable[..., Tensor], observations: Any) -> Any:

@@ -45,6 +45,10 @@ class BeliefPolicy(RecurrentPolicy):
         options: Those of `SequencePolicy`.
     """
 
+    own_arguments = (
+        "auxiliary", "hidden_size", "n_layers", "cell", "attention_entropy", "task_turns"
+    )  # fmt: skip
+
     def __init__(
         self,
         observation_space: spaces.Space,
@@ -118,7 +122,3 @@ class BeliefPolicy(RecurrentPolicy):
     @property
     def untrained_by_stock(self) -> list[str]:
         return [*self.tasks, *super().untrained_by_stock]
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        names = "auxiliary", "hidden_size", "n_layers", "cell", "attention_entropy", "task_turns"
-        return super()._get_constructor_parameters() | {name: getattr(self, name) for name in names}

@@ -1,5 +1,6 @@
 """The features of a navigation observation."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import torch
@@ -24,7 +25,31 @@ def is_navigation(space: spaces.Space) -> bool:
     return isinstance(space, spaces.Dict) and {"gps", "compass"} <= set(space.spaces)
 
 
-class NavigationExtractor(BaseFeaturesExtractor):
+class DigestingExtractor(BaseFeaturesExtractor, ABC):
+    """Works in two parts, so that `DDPPO` does the first once and stores only its result."""
+
+    visual_dim: int
+    senses_arrival: bool
+
+    @abstractmethod
+    def digest(self, observations: Observations) -> Observations:
+        """The part that learns nothing. Cameras are as the env gives them; choices are one-hot."""
+
+    @abstractmethod
+    def encode(self, digest: Observations) -> tuple[Tensor, Tensor]:
+        """The features, and the cameras' embedding alone; without cameras, the features again."""
+
+    def forward(self, observations: Observations) -> Tensor:
+        if "rgb" in observations:  # SB3 has divided it
+            observations = observations | {"rgb": observations["rgb"] * 255}
+        return self.encode(self.digest(observations))[0]
+
+    def blank_observation(self) -> Observations:
+        sensors = self._observation_space.spaces  # type: ignore[attr-defined]
+        return {name: torch.zeros(1, *_shape(each)) for name, each in sensors.items()}
+
+
+class NavigationExtractor(DigestingExtractor):
     """Joins the cameras, the goal and the pose, at any resolution and for any choice of sensors.
 
     `instance` is ignored. If `senses_arrival`, the last feature rises from 0 to 1 as the goal
@@ -73,7 +98,7 @@ class NavigationExtractor(BaseFeaturesExtractor):
 
         self.goal_embedding = nn.Linear(len(categories), GOAL_EMBEDDING, bias=False)
         self.surroundings = Surroundings(len(categories)) if scans else None
-        blank = self.digest({name: torch.zeros(1, *_shape(each)) for name, each in sensors.items()})
+        blank = self.digest(self.blank_observation())
         self.images = self.visual = self.mixer = None
         if self._convolved:
             _, height, width, _ = blank[cameras[0]].shape
@@ -89,16 +114,7 @@ class NavigationExtractor(BaseFeaturesExtractor):
                 nn.init.orthogonal_(module.weight, nn.init.calculate_gain("relu"))
                 nn.init.zeros_(module.bias)
 
-    def forward(self, observations: Observations) -> Tensor:
-        if "rgb" in observations:  # SB3 has divided it
-            observations = observations | {"rgb": observations["rgb"] * 255}
-        return self.encode(self.digest(observations))[0]
-
     def digest(self, observations: Observations) -> Observations:
-        """The part of the work that has no weights, and so need not be repeated in training.
-
-        It takes cameras as the env gives them, and leaves them as compact. The goal is one-hot.
-        """
         gps, compass = observations["gps"], observations["compass"]
         goal = observations.get("objectgoal", torch.ones_like(compass)).flatten(1)
         digest = {"goal": goal} | {name: observations[name] for name in self._convolved}
@@ -108,6 +124,8 @@ class NavigationExtractor(BaseFeaturesExtractor):
             digest["rgb"] = digest["rgb"].permute(0, 2, 3, 1)
         facts = [gps * PER_METRE, compass.sin(), compass.cos()]
         facts += [observations[name] for name in self._privileged]
+        if "last_action" in observations:
+            facts.append(observations["last_action"].flatten(1))
         if "sge" in observations:
             facts.append(2 * observations["sge"].sqrt())
         if self.surroundings:
@@ -123,7 +141,6 @@ class NavigationExtractor(BaseFeaturesExtractor):
         return digest | {"facts": torch.cat(facts, dim=1)}
 
     def encode(self, digest: Observations) -> tuple[Tensor, Tensor]:
-        """The features, and the cameras' embedding alone; without cameras, the features again."""
         visuals = [self.visual(self._see(digest)).relu_()] if self.visual else []
         features = torch.cat([*visuals, self.goal_embedding(digest["goal"]), digest["facts"]], 1)
         if self.mixer:

@@ -15,6 +15,8 @@ DEFAULTS: dict[str, Any] = {"odometry": True, "reflexes": True, "optimizer_class
 class GruPolicy(RecurrentPolicy):
     """One GRU, set up to learn quickly. Other arguments are those of `SequencePolicy`."""
 
+    own_arguments = ("hidden_size",)
+
     def __init__(
         self,
         observation_space: spaces.Space,
@@ -33,6 +35,3 @@ class GruPolicy(RecurrentPolicy):
     ) -> tuple[Tensor, Tensor, None]:
         outputs, memory = self.gru(features, memory, is_first)
         return outputs.squeeze(1), memory, None
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"hidden_size": self.hidden_size}

@@ -16,10 +16,18 @@ STEP_SIZE = 0.4  # the root mean square of an update, in learning rates
 
 
 class MuonAdam(torch.optim.Adam):
-    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, eps: float = 1e-5) -> None:
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        lr: float,
+        eps: float = 1e-5,
+        convolutions: bool = False,
+    ) -> None:
+        """With `convolutions`, each of those counts as a matrix too."""
         groups: dict[bool, list[nn.Parameter]] = {False: [], True: []}
         for weight in parameters:
-            groups[weight.ndim in (2, 3) and min(weight.shape[-2:]) >= MIN_SIDE].append(weight)
+            is_large = weight.ndim in (2, 3) and min(weight.shape[-2:]) >= MIN_SIDE
+            groups[is_large or (convolutions and weight.ndim == 4)].append(weight)
         super().__init__([{"params": group} for group in groups.values()], lr, eps=eps, fused=True)
 
     @torch.no_grad()
@@ -32,8 +40,9 @@ class MuonAdam(torch.optim.Adam):
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             self.state[weight].setdefault("step", torch.zeros(()))  # Adam looks for it on loading
             direction = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
-            size = matrices["lr"] * STEP_SIZE * max(weight.shape[-2:]) ** 0.5
-            weight.sub_(orthogonalise(direction), alpha=size)
+            direction = direction.flatten(1) if weight.ndim == 4 else direction
+            size = matrices["lr"] * STEP_SIZE * max(direction.shape[-2:]) ** 0.5
+            weight.sub_(orthogonalise(direction).reshape(weight.shape), alpha=size)
             weight.grad = None
         super().step()
 

@@ -1,0 +1,45 @@
+"""A RedNet as the segmenter that an env or an evaluation takes."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from stable_baselines3.common.utils import get_device
+from torch import nn
+
+from socialnav_agents.perception.encoder import fold_batch_norms
+from socialnav_agents.perception.frames import planes_of
+from socialnav_agents.perception.rednet import LABELS, RedNet
+from socialnav_agents.perception.weights import SHIPPED, load_network
+
+PIXELS_AT_ONCE = {"cpu": 2**16, "cuda": 2**23}  # what fits a CPU's cache, or a card's memory
+
+
+def find_rednet_file(source: Path | str) -> Path:
+    return SHIPPED / "segmenter.safetensors" if source == "pretrained" else Path(source)
+
+
+class RedNetSegmenter:
+    """From a path that `load_network` takes, or "pretrained", or a RedNet, which is copied."""
+
+    def __init__(self, source: Path | str | RedNet = "pretrained", device: str = "auto") -> None:
+        self.name = "RedNet" if isinstance(source, nn.Module) else str(source)
+        network = source if isinstance(source, RedNet) else load_network(find_rednet_file(source))
+        if not isinstance(network, RedNet):
+            raise ValueError(f"{source} holds a {type(network).__name__}; expected a RedNet")
+        self.resolution, self._device = network.resolution, get_device(device)
+        self._network = fold_batch_norms(network).to(self._device)
+        self._labels = torch.tensor(LABELS, dtype=torch.uint8, device=self._device)
+
+    @torch.inference_mode()
+    def __call__(self, rgb: NDArray, depth: NDArray, size: tuple[int, int]) -> NDArray[np.uint8]:
+        """`semantic` at that size, for a batch of images as the env gives them."""
+        count = max(1, PIXELS_AT_ONCE[self._device.type] // (rgb.shape[1] * rgb.shape[2]))
+        labels = np.empty((len(rgb), *size, 1), np.uint8)
+        for start in range(0, len(rgb), count):
+            rows = slice(start, start + count)
+            planes = (planes_of(images[rows], self._device) for images in (rgb, depth))
+            classes = self._network(*planes, size).permute(0, 2, 3, 1).max(dim=3).indices
+            labels[rows, ..., 0] = self._labels[classes].cpu().numpy()
+        return labels
