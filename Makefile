@@ -28,6 +28,7 @@ bench: install
 	$(BIN)/python benchmarks/scans.py
 	$(BIN)/python benchmarks/perception.py
 	$(BIN)/python benchmarks/evaluation.py
+	$(BIN)/python benchmarks/endurance.py
 
 gpu-check: .venv/dev-installed
 	$(BIN)/pytest -m card

@@ -107,6 +107,16 @@ def test_a_subset_larger_than_its_source_is_refused(flags, message, small, tmp_p
     assert not [*tmp_path.iterdir()]
 
 
+def test_files_from_a_later_release_are_refused(small, tmp_path):
+    (document, _) = read(small, "val_unseen")
+    assert document["socialnav_format_version"] == 1
+    (later := tmp_path / "later.json").write_text(
+        json.dumps(document | {"socialnav_format_version": 2})
+    )
+    with pytest.raises(ValueError, match="has format version 2; this release reads 1"):
+        evaluate("oracle", scenes=small / "scenes", episodes=later)
+
+
 def test_it_reads_habitats_own_files(maple, tmp_path):
     goals = Counter(each["object_category"] for each in episodes_of(maple["episodes"], "val"))
     flags = ["--split", "val", "--seen-scenes", 1, "--unseen-scenes", 0, "--per-seen", 1, 1, 1]

@@ -1,6 +1,9 @@
 """Arenas, the disk cache and the CPU launcher."""
 
 import multiprocessing
+import os
+import subprocess
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -66,3 +69,24 @@ def test_a_forked_child_gets_threads_of_its_own():
     child.start()
     np.testing.assert_array_equal(results.get(timeout=120), envs.step(turn)[0]["rgb"])
     child.join()
+
+
+@pytest.mark.parametrize("trouble", ["no folder", "full disk"])
+def test_kernels_run_and_say_so_when_their_cache_cannot_be_written(trouble, tmp_path):
+    script = """
+import resource, sys, numpy as np
+from socialnav_env.scenes.navigation.navmesh import _label_islands
+if sys.argv[1] == "full disk":
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+islands = np.full(3, -1, np.int32)
+_label_islands(np.array([[2], [-1], [0]], np.int32), islands.copy(), islands)
+print(islands)
+"""
+    (tmp_path / "file").touch()
+    cache = tmp_path / ("file" if trouble == "no folder" else "") / "cache"
+    command, env = [sys.executable, "-c", script], os.environ | {"SOCIALNAV_CACHE": str(cache)}
+    first = subprocess.run([*command, trouble], env=env, capture_output=True, text=True)
+    assert first.stdout == "[0 1 0]\n"
+    assert f"cannot write the cache in {cache}" in first.stderr
+    again = subprocess.run([*command, "mended"], env=env, capture_output=True, text=True)
+    assert again.stdout == first.stdout

@@ -20,6 +20,7 @@ ROW = np.dtype(
     [("scene", "i4"), ("category", "i4"), ("start", "f4", 3), ("yaw", "f4"), ("target", "f4", 3)]
 )
 VIEW_POINT = np.dtype([("scene", "i4"), ("category", "i4"), ("position", "f4", 3)])
+FORMAT_VERSION = 1  # of the files that we write; Habitat's own have none
 _NO_TARGET = [0, 0, 0]
 _CONTENT_PATTERN = "{data_path}/content/{scene}.json.gz"
 
@@ -86,6 +87,10 @@ def _parse(path: Path) -> Arrays:
         raise ValueError(f"{path} is not a .json.gz or .json episode file: {error}") from error
     if not isinstance(document, dict) or not isinstance(document.get("episodes"), list):
         raise ValueError(f"{path} is not a Habitat episode file: it has no list 'episodes'")
+    if (version := document.get("socialnav_format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}; this release reads {FORMAT_VERSION}"
+        )
 
     scenes: dict[str, int] = {}
     categories: dict[str, int] = {}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import Site
 from socialnav_env.episodes.generated import GeneratedDataset
+from socialnav_env.episodes.habitat_files import FORMAT_VERSION
 from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
 
 
@@ -82,4 +83,8 @@ def _goal_tables(dataset: GeneratedDataset) -> dict[str, Any]:
 
 def write_document(path: Path, document: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(gzip.compress(json.dumps(document).encode(), 6, mtime=0))
+    path.write_bytes(
+        gzip.compress(
+            json.dumps(document | {"socialnav_format_version": FORMAT_VERSION}).encode(), 6, mtime=0
+        )
+    )

@@ -19,6 +19,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SOCIALNAV_CACHE") or platformdirs.user_cache_dir("socialnav"))
 
 
+def warn_unwritable(error: OSError) -> None:
+    warnings.warn(
+        f"cannot write the cache in {cache_folder()} ({error.strerror}), so starting stays slow; "
+        "SOCIALNAV_CACHE names another folder",
+        stacklevel=1,  # so that it is shown once
+    )
+
+
 def cached_arrays(recipe: str, sources: Sequence[Path], build: Callable[[], Arrays]) -> Arrays:
     """`build()`, or what it gave before for files with the same content.
 
@@ -41,5 +49,5 @@ def cached_arrays(recipe: str, sources: Sequence[Path], build: Callable[[], Arra
             np.savez(draft, allow_pickle=False, **arrays)
             draft.replace(path)
     except OSError as error:
-        warnings.warn(f"cannot write the cache, so loading stays slow: {error}", stacklevel=2)
+        warn_unwritable(error)
     return arrays

@@ -1,11 +1,7 @@
 """How this package's Python becomes machine code, and where that code is kept."""
 
-import functools
-import hashlib
-import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -13,6 +9,7 @@ import numpy as np
 from numba.core import event
 
 from socialnav_env.runtime.disk_cache import cache_folder
+from socialnav_env.runtime.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array; kernels reach its fields as attributes
@@ -28,7 +25,6 @@ i32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 FAR = f32(1e30)  # stands for infinity, which fast maths may not meet
 
-_PACKAGE = Path(__file__).parents[1]
 _OPTIONS = {
     "_nrt": False,  # no allocation, as on CUDA, so no reference counts for threads to fight over
     "nogil": True,
@@ -51,24 +47,8 @@ def inlined(function: Function) -> Function:
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    # Numba notices edits to the function's own file only, so the folder's name covers the rest.
-    folder = cache_folder() / "kernels" / _source_digest(function.__module__)
-    usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        dispatcher.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = usual_folder
+    dispatcher._cache = KernelCache(function)
     return dispatcher
-
-
-@functools.cache
-def _source_digest(module: str) -> str:
-    """A hash of a module of this package and of all that it imports from the package."""
-    path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
-    source = path.read_bytes() if path.is_file() else b""
-    imports = re.findall(rb"^from (socialnav_env\S+) import", source, re.MULTILINE)
-    inherited = "".join(_source_digest(name.decode()) for name in imports)
-    return hashlib.sha256(source + inherited.encode()).hexdigest()[:16]
 
 
 class _CompileNotice(event.Listener):
