@@ -86,11 +86,13 @@ def _fill(
     count, kinds = len(arrays["rgb"]), 1 + bool(envs.settings.num_people)
     next_rows, fruitless = list(range(kinds)), 0
     seen, info = envs.reset(seed=int(rng.integers(2**31)))
+    has_ended = np.zeros(NUM_ENVS, bool)
     while min(next_rows) < count:
         seen["room"] = np.array(envs.rooms())
         has_person = (seen["semantic"] == PERSON).any(axis=(1, 2, 3))
         before = min(next_rows)
-        for env in rng.permutation(NUM_ENVS):
+        # No agent acts on the frame after a collision, which a person would fill.
+        for env in rng.permutation(np.flatnonzero(~has_ended)):
             kind = int(has_person[env])
             if next_rows[kind] < min(count, min(next_rows) + NUM_ENVS):
                 for name, array in arrays.items():
@@ -102,7 +104,7 @@ def _fill(
             raise ValueError(f"none of {PATIENCE:,} frames {lacking}; change --num-people")
         on_progress(min(*next_rows, count))
         for _ in range(STRIDE):
-            seen, *_, info = envs.step(_wander(seen["depth"], info["collided"], rng))
+            seen, _, has_ended, _, info = envs.step(_wander(seen["depth"], info["collided"], rng))
 
 
 def _wander(depth: NDArray, collided: NDArray, rng: np.random.Generator) -> NDArray:
