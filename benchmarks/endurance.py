@@ -1,7 +1,6 @@
 """Memory over a long run with scenes rotating, and a step's cost as view points multiply."""
 
 import resource
-import time
 
 import gymnasium as gym
 import numpy as np
@@ -17,25 +16,19 @@ NUM_ENVS = 256
 def soak(steps: int) -> Table:
     envs, rng = gym.make_vec(ENV_ID, NUM_ENVS, resolution=16), np.random.default_rng(0)
     envs.reset(seed=0)
-    table, houses = Table("Steps", "Houses so far", "Peak memory, MiB", "Steps a second"), set()
+    table, houses = Table("Steps", "Houses so far", "Peak memory, MiB"), set()
     for tenth in range(1, 11):
-        start = time.perf_counter()
         for _ in range(steps // 10 // NUM_ENVS):
             info = envs.step(random_actions(rng, (NUM_ENVS,)))[4]
             houses.update((info["episode_index"] // 10_000).tolist())
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-        speed = steps / 10 / (time.perf_counter() - start)
-        table.add_row(
-            f"{tenth * steps // 10:,}", f"{len(houses):,}", f"{peak:.0f}", f"{speed:,.0f}"
-        )
+        table.add_row(f"{tenth * steps // 10:,}", f"{len(houses):,}", f"{peak:.0f}")
     return table
 
 
 def multiply_view_points(seconds: float) -> Table:
-    table, rng = (
-        Table("View points in maple", "Steps a second, no cameras"),
-        np.random.default_rng(0),
-    )
+    table = Table("View points in maple", "Steps a second, no cameras")
+    rng = np.random.default_rng(0)
     for reach in (0.3, 1, 3):
         arguments = {"scenes": SCENES["maple"]["scenes"], "view_point_distance": reach}
         envs = gym.make_vec(ENV_ID, NUM_ENVS, sensors=(), **arguments)

@@ -29,10 +29,8 @@ def time_case(case: str) -> tuple[float, int, float]:
         subprocess.run(
             [*command, *case.split(), "--out", out], check=True, capture_output=True, cwd=EXAMPLES
         )
-        seconds, lines = (
-            time.perf_counter() - start,
-            Path(out, "episodes.jsonl").read_text().splitlines(),
-        )
+        seconds = time.perf_counter() - start
+        lines = Path(out, "episodes.jsonl").read_text().splitlines()
     return seconds, len(lines), sum(json.loads(line)["steps"] for line in lines)
 
 

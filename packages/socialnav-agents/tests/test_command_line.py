@@ -247,3 +247,13 @@ def test_running_out_of_gpu_memory_says_what_to_lower(tmp_path, maple, monkeypat
     monkeypatch.setattr("socialnav_agents.ddppo.update._loss", run_out)
     with pytest.raises(SystemExit, match=r"too little memory.*lower --num-envs"):
         socialnav("train", "gru", "--out", tmp_path, "--steps", 16, *flags(maple))
+
+
+def test_the_pretrained_agent_works_as_it_comes(tmp_path):
+    socialnav("evaluate", "pretrained", "--out", tmp_path, "--num-episodes", 100, "--replays", 0)
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["success"]["mean"] > 0.5
+    assert (metrics["evaluation"]["agent"], metrics["evaluation"]["privileged"]) == (
+        "pretrained",
+        [],
+    )

@@ -57,10 +57,8 @@ def test_the_paper_size_has_the_published_names_and_shapes(published):
 def test_the_published_checkpoint_is_widened_and_predicts_as_before(published, tmp_path):
     state = {f"module.{name}": x for name, x in published.state_dict().items()}
     torch.save({"model_state": state, "epoch": 53}, tmp_path / "rednet.pth")
-    wide, images = (
-        weights.load_network(tmp_path / "rednet.pth"),
-        torch.rand(1, 4, 32, 64).split(3, 1),
-    )
+    wide = weights.load_network(tmp_path / "rednet.pth")
+    images = torch.rand(1, 4, 32, 64).split(3, 1)
     with torch.no_grad():
         before, after = published(*images), wide(*images)
     assert (wide.resolution, after.shape) == ((480, 640), (1, 41, 32, 64))

@@ -94,6 +94,7 @@ def test_cameras_may_differ_and_so_may_what_is_allowed(folders, maple):
     [
         ("episodes.jsonl", lambda text: text[: len(text) // 2], "episodes.jsonl cannot be read"),
         ("episodes.jsonl", lambda text: text.partition("\n")[2], "has 119 episodes, not 120"),
+        ("episodes.jsonl", lambda text: text.replace('s": 1.0', 's": Infinity'), "success=inf"),
         ("metrics.json", lambda text: "{}", "metrics.json cannot be read: it lacks 'evaluation'"),
         ("metrics.json", lambda text: text.replace('version": 1', 'version": 7'), "version is 7"),
     ],

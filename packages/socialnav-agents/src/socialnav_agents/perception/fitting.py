@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from kornia import augmentation
+from stable_baselines3.common.utils import update_learning_rate
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -51,6 +52,8 @@ def fit(
     device, augment = next(network.parameters()).device, new_augmenter()
     if isinstance(network, RoomClassifier):
         rows = rows[np.isin(frames.room, network.rooms)]
+        if not len(rows):
+            raise ValueError(f"no frame is from any of the rooms {', '.join(network.rooms)}")
     weights = _class_weights(frames).to(device)
     network.resolution = frames.rgb.shape[1:3]
     network.to(memory_format=torch.channels_last).train().requires_grad_()  # type: ignore[call-overload]
@@ -61,10 +64,8 @@ def fit(
     torch.manual_seed(seed)
     steps = math.ceil(epochs * len(rows) / batch_size)
     for step in range(1, steps + 1):
-        for group in optimiser.param_groups:
-            group["lr"] = learning_rate * min(
-                step / steps / WARM_UP, 1, 1.5 * (1 - (step - 1) / steps)
-            )
+        share = min(step / steps / WARM_UP, 1, 1.5 * (1 - (step - 1) / steps))
+        update_learning_rate(optimiser, learning_rate * share)
         chosen = np.sort(np.fromiter(order, int, batch_size))
         batch = Frames._make(values[chosen] for values in frames)
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
@@ -86,10 +87,8 @@ def _loss(network: Network, batch: Frames, augment: nn.Module, weights: Tensor) 
     if not isinstance(network, RedNet):
         rooms = torch.tensor([*map(network.rooms.index, batch.room)], device=device)
         return functional.cross_entropy(network(rgb), rooms, label_smoothing=0.1)
-    classes, (coarse, fine) = (
-        CLASS_OF.to(device)[labels[:, 0].round().long()],
-        network.decode(rgb, depth),
-    )
+    classes = CLASS_OF.to(device)[labels[:, 0].round().long()]
+    coarse, fine = network.decode(rgb, depth)
     # Each cell answers for a random one of its pixels, which costs a fraction of scoring them all.
     head, corners = network.final_deconv_custom, torch.randint(4, (len(rgb),), device=device)
     matrices = head.weight.flatten(2).permute(2, 0, 1)[corners]

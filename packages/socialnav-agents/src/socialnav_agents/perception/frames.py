@@ -51,8 +51,8 @@ def collect_frames(
     **arguments: Any,
 ) -> None:
     """Fill an empty folder by walking at random. With people, half of the frames show one."""
-    if count < 1:
-        raise ValueError(f"{count} frames is not accepted; give 1 or more")
+    if count < 1 or seed < 0:
+        raise ValueError(f"frames={count}, seed={seed}: give 1 or more frames, and a seed from 0")
     for name in sorted(set(arguments) & set(_FIXED)):
         raise ValueError(f"{name} is not accepted: frames always have the usual cameras")
     usual: dict[str, Any] = {

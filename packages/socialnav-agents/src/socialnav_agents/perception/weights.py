@@ -65,7 +65,7 @@ def load_network(path: Path | str) -> Network:
     except (
         safetensors.SafetensorError, RuntimeError, LookupError, TypeError, AttributeError, EOFError
     ) as error:  # fmt: skip
-        raise ValueError(f"{path} does not hold a network's weights: {error}") from error
+        raise ValueError(f"{path} does not hold a network's weights: {error!r}") from error
     _assign(network, with_people(weights), path)
     return network
 

@@ -70,10 +70,8 @@ class SceneExtractor(DigestingExtractor):
         rgb, goal = observations["rgb"], observations["objectgoal"].flatten(1)
         rgb = (rgb if self._is_rgb_first else rgb.permute(0, 3, 1, 2)) / 255
         rgb, compass = rgb.contiguous(memory_format=torch.channels_last), observations["compass"]
-        facts, labels = (
-            [observations["gps"] * PER_METRE, compass.sin(), compass.cos()],
-            self.segmenter(rgb),
-        )
+        facts = [observations["gps"] * PER_METRE, compass.sin(), compass.cos()]
+        labels = self.segmenter(rgb)
         if self.senses_arrival:
             labels, arrival = _outline(labels, goal @ self.goal_classes)
             facts.append(arrival)
@@ -84,11 +82,9 @@ class SceneExtractor(DigestingExtractor):
         return digest
 
     def encode(self, digest: Observations) -> tuple[Tensor, Tensor]:
-        labels, goal, facts = (
-            self.labels(digest["labels"]),
-            self.goal(digest["goal"]),
-            digest["facts"],
-        )
+        labels = self.labels(digest["labels"])
+        goal = self.goal(digest["goal"])
+        facts = digest["facts"]
         if self.room_classifier:  # the paper's equation 1
             goal = self.goal_in_scene(torch.cat([self.scene(digest["scene"]), goal], dim=1))
         parts = labels, self.pose(facts[:, :4]), self.action(digest["last_action"]), goal

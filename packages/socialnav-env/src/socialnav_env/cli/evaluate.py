@@ -34,7 +34,8 @@ def evaluate_command(
     """Score an agent, on val unless --split says otherwise, and write a report.
 
     Args:
-        agent: random, forward, oracle, social-oracle, frontier, a run folder, or module:name.
+        agent: random, forward, oracle, social-oracle, frontier, pretrained, a run folder, or
+            module:name.
         out: The folder for metrics.json, episodes.jsonl, video.mp4 and report.html.
         env: The environment's id; by default the run's, or SocialObjectNav-v0.
         num_episodes: Play only the split's first episodes.
@@ -58,7 +59,8 @@ def evaluate_command(
 
             result = evaluate(**options, on_progress=show, **given_arguments(environment))
     except AgentError as error:
-        traceback.print_exception(error.__cause__)
+        if ":" in agent:  # the user's own code
+            traceback.print_exception(error.__cause__)
         raise
     except Interrupted as error:
         print(f"socialnav evaluate: {error}", file=sys.stderr)

@@ -95,10 +95,8 @@ def _deal(
     for name in categories:
         alike = [each for each in episodes if each.get("object_category") == name]
         decks.append([alike[index] for index in rng.permutation(len(alike))])
-    keys, hands = (
-        {f"{PurePosixPath(scene_id).name}_{name}" for name in categories},
-        zip(*decks, strict=False),
-    )
+    keys = {f"{PurePosixPath(scene_id).name}_{name}" for name in categories}
+    hands = zip(*decks, strict=False)
     goals = {
         key: found
         for document in documents

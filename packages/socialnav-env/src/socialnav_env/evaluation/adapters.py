@@ -21,12 +21,12 @@ from socialnav_env.render.canvas import CAMERA_SENSORS
 
 AGENTS_GROUP = "socialnav.agents"
 HABITAT_ACTIONS = {"move_forward": "forward", "turn_left": "left", "turn_right": "right"}
-ACCEPTED = f"{', '.join(BASELINES)}, a run folder, or module:name"
+ACCEPTED = f"{', '.join(BASELINES)}, pretrained, a run folder, or module:name"
 
 
 def as_agent(given: Any, deterministic: bool = False, privileged: Sequence[str] = ()) -> Agent:
     """`privileged` adds to what the agent's own attribute of that name declares."""
-    found = _find(str(given), deterministic) if isinstance(given, str | Path) else given
+    found = _find(given, deterministic) if isinstance(given, str | Path) else given
     kind = found if inspect.isclass(found) else None
     if kind or _takes_no_arguments(found):
         found = found()
@@ -56,14 +56,14 @@ def as_agent(given: Any, deterministic: bool = False, privileged: Sequence[str] 
     return agent
 
 
-def _find(name: str, deterministic: bool) -> Any:
-    if name in BASELINES:
+def _find(name: str | Path, deterministic: bool) -> Any:
+    if isinstance(name, str) and name in BASELINES:
         return pkgutil.resolve_name(BASELINES[name])
-    if Path(name).is_dir():
+    if name == "pretrained" or Path(name).is_dir():
         for loader in entry_points(group=AGENTS_GROUP, name="run"):
-            return loader.load()(Path(name), deterministic)
-        raise ValueError(f"evaluating the run in {name} needs the socialnav-agents package")
-    module, _, attribute = name.rpartition(":")
+            return loader.load()(name, deterministic)
+        raise ValueError(f"evaluating {name} needs the socialnav-agents package")
+    module, _, attribute = str(name).rpartition(":")
     if not module:
         raise ValueError(f"agent {name!r} is not accepted; give {ACCEPTED}")
     if module.endswith(".py"):

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -61,21 +62,29 @@ class Evaluation:
         try:
             about = json.loads(path.read_bytes())["evaluation"]
             if (version := about["format_version"]) != FORMAT_VERSION:
-                raise ValueError(f"its format_version is {version}, not {FORMAT_VERSION}")
+                raise ValueError(f"its format_version is {version!r}, not {FORMAT_VERSION}")
             result = cls(**{name: about[name] for name in cls.__dataclass_fields__})
             expected, path = about["episodes"] * len(result.seeds), path.with_name(EPISODES_FILE)
             lines = filter(str.strip, path.read_text("utf-8-sig").split("\n"))
             result.episodes = [*map(json.loads, lines)]
             for episode in result.episodes:
-                _ = [episode[name] for name in (*IDENTITY, *REPORTED)]
+                _check(episode)
             if len(result.episodes) != expected:
                 raise ValueError(f"it has {len(result.episodes):,} episodes, not {expected:,}")
         except (ValueError, KeyError, TypeError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"{path} cannot be read: {reason}") from error
+        result.agent = str(result.agent)
         result.selection = {int(steps): spl for steps, spl in result.selection.items()}
         result.episodes.sort(key=lambda episode: (episode["seed"], episode["episode"]))
         return result
+
+
+def _check(episode: dict[str, Any]) -> None:
+    for name, value in ((name, episode[name]) for name in (*IDENTITY, *REPORTED)):
+        is_number = isinstance(value, int | float) and math.isfinite(value)
+        if name in REPORTED and not is_number and value is not None:
+            raise ValueError(f"episode {episode['episode']} has {name}={value!r}, not a number")
 
 
 def prepare_folder(folder: Path) -> None:

@@ -151,10 +151,8 @@ def _watch(
         else:
             _note_stay(rules, robot, tally)
         for number, person in enumerate(state.people[env]):
-            other, offset = (
-                neighbours[env, number],
-                sub(load(person.position), load(robot.position)),
-            )
+            other = neighbours[env, number]
+            offset = sub(load(person.position), load(robot.position))
             if robot.steps == 0:
                 other.seen_at, other.is_nearing = NEVER, False
                 tally.min_distance = min(tally.min_distance, gap_between(rules, offset, ORIGIN))

@@ -109,10 +109,8 @@ def _foresee(
 def _nearest_in_step(rules: Record, future: NDArray, time: int, start: Vec, end: Vec) -> float:
     nearest = FAR
     for number in range(future.shape[1]):
-        before, after = (
-            sub(load(future[time, number]), start),
-            sub(load(future[time + 1, number]), end),
-        )
+        before = sub(load(future[time, number]), start)
+        after = sub(load(future[time + 1, number]), end)
         nearest = min(nearest, closest_approach(rules, before, after))
     return nearest
 
@@ -166,10 +164,8 @@ def _search(
         for action in (FORWARD, LEFT, RIGHT):
             child, end = nodes[count], start
             child.parent, child.action, child.time = index, action, node.time + 1
-            child.turns, child.polygon = (
-                node.turns + (action == LEFT) - (action == RIGHT),
-                node.polygon,
-            )
+            child.turns = node.turns + (action == LEFT) - (action == RIGHT)
+            child.polygon = node.polygon
             yaw = yaw_after(rules, robot, child.turns)
             if action == FORWARD:
                 child.polygon, end, _ = drive(rules, chart, node.polygon, start, yaw)

@@ -17,11 +17,12 @@ from socialnav_env.runtime.heap import ENTRY
 from socialnav_env.runtime.jit import Record, f32, inlined
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.records import record_type
+from socialnav_env.scenes.categories import PERSON
 from socialnav_env.sim.state import FORWARD, STOP
 
 BUMPS = 6  # failed moves that are not tried again from the same place
 PATIENCE, DAWDLING_M = 20, f32(1)  # after so many steps this near one place, it gives up on it
-POINT_GOAL = "pointgoal_with_gps_compass"
+CAMERAS, POINT_GOAL = ("depth", "semantic"), "pointgoal_with_gps_compass"
 
 MIND = record_type(
     [
@@ -60,17 +61,19 @@ class FrontierAgent(Agent):
     name = "frontier"
 
     def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
-        return {"resolution": (48, 64), "sensors": ("depth", "semantic")} | requested
+        return {"resolution": (48, 64), "sensors": CAMERAS} | requested
 
     def prepare(self, batch: EnvBatch) -> None:
         settings, self._lanes = batch.simulator.settings, batch.simulator.lanes
-        if not {"depth", "semantic"} <= set(settings.sensors):
+        if not set(CAMERAS) <= set(settings.sensors):
             raise ValueError(
                 f"frontier needs the sensors depth and semantic, not {settings.sensors}"
             )
         self._rules, self._hints = batch.simulator.state.rules, mapping.tabulate_hints()
         goals: Any = batch.observation_space.spaces.get("objectgoal")
-        self._categories = np.array(goals.categories if goals else ())
+        self._categories = np.array(
+            [c if c <= PERSON else -1 for c in goals.categories] if goals else []
+        )
         kept = (MIND, 1), ("u2", SIDE**2), (tracking.TRACK, tracking.TRACKS), (steering.MOVE, BUMPS)
         self._memory = Memory(*(np.zeros((batch.num_envs, size), kind) for kind, size in kept))
         self._scratch = Scratch(
@@ -87,17 +90,10 @@ class FrontierAgent(Agent):
             memory[envs[turn.is_first]] = 0
         minds["row"][envs], minds["is_first"][envs] = np.arange(len(envs)), turn.is_first
         minds["goal"][envs] = self._categories[seen["objectgoal"]] if "objectgoal" in seen else -1
-        images = seen["depth"][..., 0], seen["semantic"][..., 0]
-        pose = np.hstack([seen["gps"], seen["compass"], seen.get(POINT_GOAL, seen["gps"])])
-        arguments = (
-            self._rules,
-            *map(np.ascontiguousarray, images),
-            pose,
-            self._hints,
-            self._memory,
-            self._scratch,
-        )
-        _choose_actions.on_cpu(envs, self._lanes, *arguments)
+        depths, labels = (np.ascontiguousarray(seen[name][..., 0]) for name in CAMERAS)
+        poses = np.hstack([seen["gps"], seen["compass"], seen.get(POINT_GOAL, seen["gps"])])
+        own = self._hints, self._memory, self._scratch
+        _choose_actions.on_cpu(envs, self._lanes, self._rules, depths, labels, poses, *own)
         return minds["action"][envs]
 
 
@@ -135,12 +131,10 @@ def _choose_actions(
     memory: Memory,
     scratch: Scratch,
 ) -> None:
-    rules, mind, grid, tracks = (
-        all_rules[0],
-        memory.minds[env, 0],
-        memory.grids[env],
-        memory.tracks[env],
-    )
+    rules = all_rules[0]
+    mind = memory.minds[env, 0]
+    grid = memory.grids[env]
+    tracks = memory.tracks[env]
     pose, sightings, costs = poses[mind.row], scratch.sightings[lane], scratch.costs[lane]
     mind.place, mind.facing = complex(pose[0], -pose[1]), _turned(pose[2])
     if mind.is_first:
@@ -150,15 +144,8 @@ def _choose_actions(
         mapping.stamp(target, rules.success_distance - f32(0.07), mapping.ARRIVAL, grid)
         mapping.cover(cell_of(target), mind.bounds)
     _feel(rules, mind, grid, memory.bumps[env])
-    sights = (
-        depths[mind.row],
-        labels[mind.row],
-        mind.goal,
-        hints[mind.goal],
-        mind.place,
-        mind.facing,
-    )
-    mapping.look(rules, *sights, grid, mind.bounds, sightings)
+    sights = depths[mind.row], labels[mind.row], mind.goal, hints[mind.goal]
+    mapping.look(rules, *sights, mind.place, mind.facing, grid, mind.bounds, sightings)
     follow(rules, sightings, mind.place, tracks)
     for track in tracks:
         if track.sightings and not track.unseen:
@@ -168,7 +155,8 @@ def _choose_actions(
     if grid[cell] & mapping.ARRIVAL if rules.finds_objects else pose[3] < rules.success_distance:
         mind.action = STOP
         return
-    solve(grid, mind.bounds, cell, scratch.heap[lane], costs)
+    reach = int(f32(steering.DEPTH) * rules.forward_step / mapping.CELL_M) + 1
+    solve(grid, mind.bounds, cell, reach, scratch.heap[lane], costs)
     moves = scratch.moves[lane]
     moves[0].place, moves[0].facing = mind.place, mind.facing
     bumps, threats = memory.bumps[env], scratch.threats[lane]

@@ -60,10 +60,8 @@ def place_of(cell: int) -> complex:
 @inlined
 def cover(cell: int, bounds_out: NDArray) -> None:
     """`bounds_out` holds the first and last row and column that are in use."""
-    bounds_out[0], bounds_out[1] = (
-        min(bounds_out[0], cell // SIDE),
-        max(bounds_out[1], cell // SIDE),
-    )
+    bounds_out[0] = min(bounds_out[0], cell // SIDE)
+    bounds_out[1] = max(bounds_out[1], cell // SIDE)
     bounds_out[2], bounds_out[3] = min(bounds_out[2], cell % SIDE), max(bounds_out[3], cell % SIDE)
 
 

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 from socialnav_env.evaluation.baselines.frontier.mapping import (
     ARRIVAL,
     BLOCKED,
-    BORDER,
     CELL_M,
     HINT,
     LANE,
@@ -65,14 +64,19 @@ def _start_cost(grid: NDArray, cell: int) -> float:
 
 
 @portable
-def solve(grid: NDArray, bounds: NDArray, robot: int, heap: NDArray, costs_out: NDArray) -> None:
-    """Dijkstra's search from every target at once. It stops soon after it has reached the robot."""
+def solve(
+    grid: NDArray, bounds: NDArray, robot: int, reach: int, heap: NDArray, costs_out: NDArray
+) -> None:
+    """Dijkstra's search from every target at once. It stops soon after it has reached the robot.
+
+    Only the costs within `reach` cells of the robot may be read.
+    """
     top, bottom = bounds[0] - MARGIN, bounds[1] + MARGIN
     left, right = bounds[2] - MARGIN, bounds[3] + MARGIN
-    fringe, size = BORDER - MARGIN, i64(0)
-    for row in range(top - fringe, bottom + fringe + 1):
-        for cell in range(row * SIDE + left - fringe, row * SIDE + right + fringe + 1):
-            costs_out[cell] = FAR
+    size = i64(0)
+    for row in range(max(top - reach, 0), min(bottom + reach + 1, SIDE)):
+        for column in range(max(left - reach, 0), min(right + reach + 1, SIDE)):
+            costs_out[row * SIDE + column] = FAR
     for row in range(top + 1, bottom):
         for cell in range(row * SIDE + left + 1, row * SIDE + right):
             costs_out[cell] = _start_cost(grid, cell)
