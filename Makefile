@@ -4,12 +4,18 @@ PACKAGES := packages/socialnav-env packages/socialnav-agents
 # Runs are never overwritten, so each demo gets a folder of its own.
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 MINUTES ?= 10
+SCALE ?= laptop
+SEEDS ?= 2
 
-.PHONY: demo test lint bench gpu-check install
+.PHONY: demo reproduce test lint bench gpu-check install
 
 demo: install
 	$(BIN)/socialnav train gru --minutes $(MINUTES) --out $(DEMO)
 	$(BIN)/socialnav evaluate $(DEMO) --out $(DEMO)/val
+
+# Run it again to carry on.
+reproduce: install
+	$(BIN)/socialnav reproduce --scale $(SCALE) --seeds $(SEEDS) --out runs/reproduce-$(SCALE)
 
 test: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -27,7 +33,6 @@ bench: install
 	$(BIN)/python benchmarks/learner.py
 	$(BIN)/python benchmarks/scans.py
 	$(BIN)/python benchmarks/perception.py
-	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/endurance.py
 
 gpu-check: .venv/dev-installed

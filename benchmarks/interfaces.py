@@ -1,57 +1,179 @@
-"""Steps a second through each interface, at sizes other than the headline's."""
+"""Every feature through every interface that users call, at sizes other than the headline's."""
 
-from typing import Any
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
+import torch
 import tyro
-from rich.console import Console
-from rich.table import Table
+from learner import config_of
 from speed import ENV_ID, SCENES, rate
-from workload import random_actions
+from workload import MAPLE, random_actions
 
-from socialnav_agents import make_vec_env
+from socialnav_agents import RedNetSegmenter, make_vec_env
+from socialnav_agents.methods import METHODS
+from socialnav_agents.training import build_model
+from socialnav_env import PredictedLabels
+from socialnav_env.evaluation.tables import TextTable
 
-SMALL: dict[str, Any] = {"resolution": 64}
+USUAL: dict[str, Any] = {"id": ENV_ID, "num_envs": 256, "resolution": 64}
 BLIND: dict[str, Any] = {"sensors": ()}
-# Label, envs, and the arguments of `gym.make_vec`.
-CASES: tuple[tuple[str, int, dict[str, Any]], ...] = (
-    ("64²", 1, SMALL),
-    ("64²", 8, SMALL),
-    ("64²", 256, SMALL),
-    ("64²", 4096, SMALL),
-    ("64², same-step autoreset", 256, SMALL | {"autoreset_mode": "SameStep"}),
-    ("64², SB3 VecEnv", 256, SMALL | {"sb3": True}),
-    ("64², no people", 256, SMALL | {"num_people": 0}),
-    ("64², 32 people", 256, SMALL | {"num_people": 32}),
-    ("64², PointNav", 256, SMALL | {"id": "SocialPointNav-v0"}),
-    ("32², depth and semantic", 256, {"resolution": 32, "sensors": ("depth", "semantic")}),
-    ("84²", 256, {"resolution": 84}),
-    ("480 × 640", 16, {"resolution": (480, 640)}),
-    ("no cameras", 256, BLIND),
-    ("no cameras, maple", 256, BLIND | SCENES["maple"]),
+# What each case changes of USUAL, on generated houses with three people and three cameras.
+ENV_CASES: dict[str, dict[str, Any]] = {
+    "The usual": {},
+    **{f"{count:,} envs": {"num_envs": count} for count in (1, 8, 4096)},
+    "No people": {"num_people": 0},
+    "32 people": {"num_people": 32},
+    "32²": {"resolution": 32},
+    "84²": {"resolution": 84},
+    "256², 64 envs": {"resolution": 256, "num_envs": 64},
+    "480 × 640, 16 envs": {"resolution": (480, 640), "num_envs": 16},
+    "Depth alone": {"sensors": ("depth",)},
+    "Every sensor and action": {"sensors": ("rgb", "depth", "semantic", "instance")}
+    | dict.fromkeys(("proximity_sensors", "action_sensor", "look_actions", "wait_action"), True),
+    "No cameras": BLIND,
+    "No cameras, 4,096 envs": BLIND | {"num_envs": 4096},
+    "No cameras, 32 people": BLIND | {"num_people": 32},
+    "No cameras, PointNav": BLIND | {"id": "SocialPointNav-v0"},
+    "PointNav": {"id": "SocialPointNav-v0"},
+    "people_yield": {"people_yield": True},
+    "crowd=rvo2": {"crowd": "rvo2"},
+    "The test split": {"split": "test"},
+    "The scenarios split": {"split": "scenarios"},
+    "maple, MP3D's layout": SCENES["maple"],
+    "maple, HM3D's layout": {"scenes": MAPLE / "hm3d"},
+    "Predicted labels, 48 × 64": {"resolution": (48, 64), "predicts": True},
+    "render() at each step, 4 envs": {"render_mode": "rgb_array", "num_envs": 4},
+}
+AGENT = Path(__file__).parents[1] / "examples" / "function_agent.py"
+COMMANDS = (
+    "--help",
+    "evaluate oracle --out oracle",
+    "evaluate oracle --out seeds --replays 0 --seeds 4",
+    "evaluate oracle --out scenarios --split scenarios",
+    "evaluate social-oracle --out social",
+    "evaluate frontier --out frontier",
+    "evaluate pretrained --out true",
+    "evaluate pretrained --out predicted --segmenter pretrained",
+    "evaluate FUNCTION --out function --resolution 64",
+    "evaluate FUNCTION --out functions --resolution 64 --num-envs 64",
+    "compare oracle social frontier",
+    "train gru --out run --steps 4096",
+    "scenes export --out data",
+    "scenes check data/scene_datasets --episodes data/datasets/objectnav --deep",
+    "scenes show test-0007 --out house.png",
+    "episodes generate --scenes data/scene_datasets --out episodes",
+    "episodes subset --out small",
+    "segment collect --out frames --frames 4000",
+    "segment train --frames frames --out network --epochs 1",
+    "segment evaluate pretrained --out scores",
 )
 
 
-def time_case(num_envs: int, arguments: dict[str, Any], seconds: float) -> float:
-    arguments, rng = dict(arguments), np.random.default_rng(0)
-    make: Any = make_vec_env if arguments.pop("sb3", False) else gym.make_vec
-    envs = make(arguments.pop("id", ENV_ID), num_envs, **arguments)
-    envs.reset()
+def time_env(interface: str, case: dict[str, Any], seconds: float) -> float:
+    arguments, rng = USUAL | case, np.random.default_rng(0)
+    env_id, count = arguments.pop("id"), arguments.pop("num_envs")
+    segmenter = RedNetSegmenter() if arguments.pop("predicts", False) else None
+    if interface == "single":
+        env, count = gym.make(env_id, **arguments), 1
+    elif interface == "vector":
+        env = gym.make_vec(env_id, count, **arguments)
+        env = PredictedLabels(env, segmenter) if segmenter else env
+    else:
+        env = make_vec_env(env_id, count, 0, segmenter, **arguments)
+    env.reset() if interface == "sb3" else env.reset(seed=0)
+    actions = random_actions(rng, (max(1000 // count, 1) * 64, count))
 
     def step() -> int:
-        envs.step(random_actions(rng, (num_envs,)))
-        return num_envs
+        if interface != "single":
+            env.step(actions[rng.integers(len(actions))])
+        elif any(env.step(actions[rng.integers(len(actions)), 0])[2:4]):
+            env.reset()
+        if "render_mode" in arguments:
+            env.get_images() if interface == "sb3" else env.render()
+        return count
 
     return rate(step, seconds)
 
 
-def main(seconds: float = 4) -> None:
-    """Generated houses, three people, RGB, depth and semantic, unless a row says otherwise."""
-    table = Table("Case", "Envs", "Steps a second")
-    for label, num_envs, arguments in CASES:
-        table.add_row(label, str(num_envs), f"{time_case(num_envs, arguments, seconds):,.0f}")
-    Console().print(table)
+def time_envs(seconds: float, only: str) -> Iterator[list[str]]:
+    for label, case in ENV_CASES.items():
+        if only in label:
+            has_single = set(case) != {"num_envs"} and "predicts" not in case
+            cells = [f"{time_env('single', case, seconds):,.0f}" if has_single else ""]
+            yield [
+                label,
+                *cells,
+                *(f"{time_env(x, case, seconds):,.0f}" for x in ("vector", "sb3")),
+            ]
+
+
+def time_policies(seconds: float, only: str) -> Iterator[list[str]]:
+    torch.empty(30 * 2**20, dtype=torch.uint8)  # as `socialnav train` does, for glibc's allocator
+    threads = torch.get_num_threads()
+    for method in (name for name in METHODS if only in name):
+        acting = [
+            _time_acting(build_model(config_of(method, "laptop", n)), seconds) for n in (1, 64)
+        ]
+        model = build_model(config_of(method, "laptop"))
+        torch.set_num_threads(1 if model.overlap else threads)
+        steps = model.learn(1).learn(2**62, max_seconds=2 * seconds).num_timesteps
+        torch.set_num_threads(threads)
+        yield [method, *(f"{speed:,.0f}" for speed in (*acting, steps / model.seconds_trained))]
+
+
+def _time_acting(model: Any, seconds: float) -> float:
+    seen, state, starts = model.env.reset(), None, None
+
+    def act() -> int:
+        nonlocal seen, state, starts
+        actions, state = model.predict(seen, state, starts)
+        seen, _, starts, _ = model.env.step(actions)
+        return model.n_envs
+
+    return rate(act, seconds)
+
+
+def time_commands(seconds: float, only: str) -> Iterator[list[str]]:
+    def run(command: str) -> float:
+        words = [f"{AGENT}:act" if word == "FUNCTION" else word for word in command.split()]
+        start, program = time.perf_counter(), [sys.executable, "-m", "socialnav_env"]
+        subprocess.run([*program, *words], check=True, capture_output=True, cwd=folder)
+        return time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as folder:
+        for agent in ("oracle", "social-oracle", "frontier"):  # so that their kernels are compiled
+            run(f"evaluate {agent} --out first-{agent} --num-episodes 1 --replays 1")
+        yield from ([command, f"{run(command):.1f}"] for command in COMMANDS if only in command)
+
+
+PARTS = {
+    "envs": (time_envs, ["Steps a second", "gym.make", "gym.make_vec", "SB3 make_vec_env"]),
+    "policies": (time_policies, ["Steps a second", "predict, 1 env", "predict, 64", "learn"]),
+    "commands": (time_commands, ["socialnav", "Seconds"]),
+}
+
+
+def main(
+    parts: tuple[Literal["envs", "policies", "commands"], ...] = tuple(PARTS),
+    only: str = "",
+    seconds: float = 2,
+) -> None:
+    """Print a table for each part. Policies are new, at laptop scale, and their env is included.
+
+    Args:
+        parts: Which to time.
+        only: Keep the rows whose label holds this.
+        seconds: The length of one timing.
+    """
+    for rows, header in map(PARTS.get, parts):
+        print(TextTable(header, [*rows(seconds, only)]).markdown(), flush=True)
 
 
 if __name__ == "__main__":

@@ -220,3 +220,11 @@ def test_bad_settings_are_refused():
         DDPPO(BeliefPolicy, Recall(), policy_kwargs={"cell": "rnn"})
     with pytest.raises(TypeError, match="needs GruPolicy"):
         DDPPO(torch.nn.Linear, Recall())
+
+
+def test_a_rollout_larger_than_memory_is_refused_before_any_step():
+    venv = make_vec_env("PointNav-v0", 4096, resolution=256, sensors=["rgb"])
+    model = DDPPO(GruPolicy, venv, n_steps=100_000)
+    with pytest.raises(MemoryError, match=r"4,096 envs and 100,000 steps need 75,0\d\d GiB"):
+        model.learn(1)
+    assert not venv.envs.batch.has_begun

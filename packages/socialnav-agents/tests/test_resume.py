@@ -1,6 +1,8 @@
 """Runs that are stopped, killed and resumed, alone and under `torchrun`."""
 
 import csv
+import errno
+import itertools
 import os
 import re
 import shutil
@@ -218,3 +220,22 @@ def test_two_nodes_train_together_survive_a_killed_worker_and_resume(tmp_path, t
 
     train("gru", tmp_path, "--resume", "--steps", later["steps"] + 64)
     assert steps_done(tmp_path) == later["steps"] + 64
+
+
+@pytest.mark.parametrize("full_at", range(2, 11))
+def test_a_disk_that_fills_at_any_write_loses_nothing(full_at, finished, tmp_path, monkeypatch):
+    writes, usual = itertools.count(1), os.fsync
+
+    def fsync(file):
+        if next(writes) >= full_at:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        usual(file)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        with pytest.raises(SystemExit, match=r"No space left on device: .*--resume carries on"):
+            train("gru", tmp_path, "--steps", 128, *SMALL)
+    train("gru", tmp_path, "--resume")
+    assert steps_done(tmp_path) == 128
+    for path in finished.rglob("*.safetensors"):
+        assert (tmp_path / path.relative_to(finished)).read_bytes() == path.read_bytes()

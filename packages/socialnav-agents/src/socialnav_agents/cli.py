@@ -1,6 +1,7 @@
 """`socialnav train`."""
 
 import contextlib
+import errno
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ import torch
 
 from socialnav_agents import plan, run_logs
 from socialnav_agents.ddppo.workers import WorkerLostError, join_workers
+from socialnav_agents.run_folder import CONFIG_FILE
 from socialnav_agents.training import Training, build_model
 from socialnav_env.cli import EnvFlags, given_arguments, progress_bar
 
@@ -135,3 +137,7 @@ def _explained(out: Path) -> Iterator[None]:
         raise WorkerLostError(
             f"{error}. --resume carries on from the last checkpoint in {out}"
         ) from error
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) and (out / CONFIG_FILE).exists():
+            error.add_note(f"What {out} holds is whole. Make room, and --resume carries on")
+        raise

@@ -4,7 +4,6 @@ import contextlib
 import csv
 import io
 import json
-import os
 import pickle
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,8 @@ import filelock
 import safetensors.torch
 import torch
 from torch import nn
+
+from socialnav_env.cli import write_whole
 
 FORMAT_VERSION = 1
 CONFIG_FILE, POLICY_FILE, CHECKPOINTS = "config.json", "policy.safetensors", "checkpoints"
@@ -113,17 +114,3 @@ def load_weights(policy: nn.Module, path: Path) -> None:
         policy.load_state_dict(safetensors.torch.load(path.read_bytes()))
     except (RuntimeError, safetensors.SafetensorError) as error:
         raise ValueError(f"{path} does not hold the policy in {CONFIG_FILE}: {error}") from error
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """An interrupted write, or a crash of the machine, leaves the earlier file as it was."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -15,7 +15,8 @@ from stable_baselines3.common.logger import (
 )
 from torch.utils.tensorboard import SummaryWriter
 
-from socialnav_agents.run_folder import CSV_FILE, STEPS_COLUMN, read_progress, write_whole
+from socialnav_agents.run_folder import CSV_FILE, STEPS_COLUMN, read_progress
+from socialnav_env.cli import write_whole
 
 SECONDS_BETWEEN_TABLES = 60
 

@@ -72,7 +72,7 @@ class Training(BaseCallback):
             saved = run_folder.read_checkpoint(folder)
             checkpoint.restore(model, saved)
             self._has_seen = saved["goals_seen"]
-        # Bad scenes fail, and kernels compile, before the folder and the clock exist.
+        # Bad scenes and sizes fail, and kernels compile, before the folder and the clock exist.
         model.set_logger(Logger(None, []))
         model._setup_learn(0, reset_num_timesteps=False)
 
@@ -84,7 +84,8 @@ class Training(BaseCallback):
     def run(self, on_progress: Callable[[float, str], None], wandb_project: str | None) -> bool:
         """Train, and return whether the budget was reached."""
         model, folder, self._on_progress = self.model, self._folder, on_progress
-        if self.progress >= 1:
+        was_cut_short = self._config["steps_done"] != model.num_timesteps  # in the last save
+        if self.progress >= 1 and not was_cut_short:
             return True
         # Freeing one large block makes glibc keep, not return, the memory of each minibatch.
         torch.empty(30 * 2**20, dtype=torch.uint8)
@@ -93,7 +94,8 @@ class Training(BaseCallback):
                 cleanup.enter_context(run_folder.hold(folder))
                 if not self._resumes:
                     run_folder.require_unused(folder)
-                self._write_config()
+                if not was_cut_short:
+                    self._write_config()
                 model.set_logger(
                     run_logs.make_logger(folder, model.num_timesteps, self._config, wandb_project)
                 )
@@ -101,7 +103,7 @@ class Training(BaseCallback):
             cleanup.callback(torch.set_num_threads, usual := torch.get_num_threads())
             # With overlap, collecting and updating already have a thread each.
             torch.set_num_threads(1 if model.overlap else self._settings.num_threads or usual)
-            self._kept = int(self.progress * POLICIES_PER_RUN)
+            self._kept = int(self.progress * POLICIES_PER_RUN) - was_cut_short
             self._saved_at = self._logged_at = time.monotonic()
             try:
                 remaining = self._steps - model.num_timesteps
@@ -146,13 +148,13 @@ class Training(BaseCallback):
         self._has_seen = torch.stack(model.workers.gather(self._has_seen)).any(dim=0)
         saved = checkpoint.capture(model) | {"goals_seen": self._has_seen}
         if self._is_first_worker:
-            # In this order, so that no file is ever ahead of the checkpoint.
+            # No file is ever ahead of the checkpoint, and none behind the config.
             run_folder.write_checkpoint(folder, saved)
-            self._write_config()
             run_folder.save_weights(model.policy, folder / run_folder.POLICY_FILE)
             if keeps_policy:
                 name = f"{model.num_timesteps:012}.safetensors"
                 run_folder.save_weights(model.policy, folder / run_folder.CHECKPOINTS / name)
+            self._write_config()
         self._saved_at = time.monotonic()
 
     def _write_config(self) -> None:

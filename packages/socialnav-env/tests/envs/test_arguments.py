@@ -148,6 +148,8 @@ def test_other_mistakes_in_making_an_env(maple, tmp_path):
     for count in (0, 10**9):
         with pytest.raises(ValueError, match=f"num_envs={count}.*1 to"):
             gym.make_vec(ENV_ID, count)
+    with pytest.raises(ValueError, match=r"max_steps give 1 to 1,342"):
+        gym.make_vec(ENV_ID, 2000, sensors=(), max_steps=100_000)
 
 
 @pytest.mark.parametrize("action", [4, -1, 1.5, None, "left", True])

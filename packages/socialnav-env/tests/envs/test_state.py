@@ -44,3 +44,10 @@ def test_shards_split_the_scenes_and_share_them_if_there_are_too_few(maple):
     assert len(set(envs.reset(seed=0)[1]["episode_index"])) == 60
     with pytest.raises(ValueError, match="shard=3 must be below num_shards=3"):
         gym.make_vec("PointNav-v0", shard=3, num_shards=3)
+
+
+def test_num_scenes_keeps_new_episodes_to_the_first_scenes():
+    envs = gym.make_vec("PointNav-v0", 8, sensors=(), num_scenes=3, open_scenes=2, scene_steps=8)
+    envs.reset(seed=0)
+    houses = [envs.step([0] * 8)[4]["episode_index"] // 10_000 for _ in range(60)]
+    assert {house for step in houses for house in step} == {0, 1, 2}

@@ -1,6 +1,9 @@
 """`socialnav evaluate`, the runner and its statistics."""
 
+import errno
+import itertools
 import json
+import os
 import shutil
 
 import imageio.v2 as imageio
@@ -10,7 +13,7 @@ from scipy import stats
 
 from socialnav_env import METRICS, Action
 from socialnav_env.cli import main
-from socialnav_env.evaluation import Agent, evaluate
+from socialnav_env.evaluation import Agent, Evaluation, evaluate
 from socialnav_env.evaluation.statistics import summarise
 
 
@@ -114,3 +117,31 @@ def test_intervals_resample_scenes_when_there_are_enough(scenes, independent):
     error = values.std() / np.sqrt(independent)
     expected = stats.norm.interval(0.95, values.mean(), error)
     assert summarise(episodes, ["spl"])["spl"]["ci95"] == pytest.approx(expected, abs=0.2 * error)
+
+
+@pytest.mark.parametrize("whole", range(4))
+def test_a_full_disk_leaves_whole_files_and_shows_the_scores(whole, tmp_path, monkeypatch, capsys):
+    writes = itertools.count()  # the first only tries the folder
+
+    def fsync(_):
+        if next(writes) > whole:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    names = ["episodes.jsonl", "metrics.json", "video.mp4", "report.html"]
+    with pytest.raises(SystemExit, match=f"No space left on device: .*{names[whole]}"):
+        run("oracle", "--out", tmp_path, "--num-episodes", 1, "--replays", 1)
+    assert "1 episodes of val" in capsys.readouterr().out
+    assert {path.name for path in tmp_path.iterdir()} == set(names[:whole])
+    assert whole < 2 or len(Evaluation.read(tmp_path).episodes) == 1
+
+
+def test_a_few_episodes_can_be_taken_from_each_scene():
+    def played(**options):
+        return [each["episode"] for each in evaluate("oracle", **options).episodes]
+
+    assert played(split="train", num_scenes=2, episodes_per_scene=2) == [0, 1, 10_000, 10_001]
+    assert played(episodes_per_scene=1, num_episodes=3) == [0, 10, 20]
+    assert played(num_scenes=2) == list(range(20))
+    with pytest.raises(ValueError, match="episodes_per_scene=0 is not accepted"):
+        played(episodes_per_scene=0)

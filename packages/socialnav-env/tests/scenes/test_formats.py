@@ -252,3 +252,13 @@ def test_finding_scenes_and_their_configs(tmp_path):
     ]
     assert dataset_config_of(found[2]).name.startswith("hm3d_annotated_basis")
     assert dataset_config_of(found[1]) is None
+
+
+def test_too_many_triangles_are_refused_before_they_are_laid_out(tmp_path, monkeypatch):
+    scene = trimesh.Scene({"ball": trimesh.creation.icosphere(5)})
+    for number in range(500):
+        scene.graph.update(f"copy {number}", geometry="ball")
+    scene.export(tmp_path / "balls.glb")
+    monkeypatch.delattr("socialnav_env.scenes.formats.gltf._read_part")
+    with pytest.raises(ValueError, match="10,260,480 triangles, and the most is 10,000,000"):
+        gym.make("PointNav-v0", scenes=tmp_path / "balls.glb").reset()

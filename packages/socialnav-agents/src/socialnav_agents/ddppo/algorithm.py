@@ -5,8 +5,10 @@ import time
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import psutil
 import torch
 from gymnasium import spaces
+from gymnasium.vector.utils import create_empty_array
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
@@ -18,7 +20,7 @@ from socialnav_agents.ddppo.feed import Feed
 from socialnav_agents.ddppo.rollout import Rollout
 from socialnav_agents.ddppo.update import BackgroundUpdates, Logs, UpdateSettings, update
 from socialnav_agents.ddppo.workers import Workers
-from socialnav_agents.policies.base import SequencePolicy, require_counts
+from socialnav_agents.policies.base import SequencePolicy, map_tensors, require_counts
 from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.gru import GruPolicy
 from socialnav_agents.policies.heads import sample
@@ -120,6 +122,24 @@ class DDPPO(BaseAlgorithm):
         self._background: BackgroundUpdates | None = None
         self._state = self.policy.initial_state(self.n_envs)
         self._carried: dict[str, Any] = {}  # what the policy's labels need of earlier rollouts
+
+    def _setup_learn(self, *arguments: Any, **options: Any) -> tuple[int, BaseCallback]:
+        if self.device.type == "cpu" and self._last_obs is None:  # a GPU says when it is full
+            self._check_memory()
+        return super()._setup_learn(*arguments, **options)
+
+    def _check_memory(self) -> None:
+        """The system would grant a rollout of any size, and kill the process as it filled."""
+        blank = create_empty_array(self.observation_space)
+        step = self.policy.remember(map_tensors(torch.as_tensor, blank))
+        step_bytes = sum(x.nbytes for x in (step.values() if isinstance(step, dict) else [step]))
+        needed = step_bytes * self.n_steps * self.n_envs * (1 + self.overlap)
+        if needed > (total := psutil.virtual_memory().total):
+            raise MemoryError(
+                f"rollouts of {self.n_envs:,} envs and {self.n_steps:,} steps need "
+                f"{needed / 2**30:,.0f} GiB, and this machine has {total / 2**30:,.0f}; use fewer "
+                "envs or a lower resolution"
+            )
 
     def set_random_seed(self, seed: int | None = None) -> None:
         super().set_random_seed(seed)

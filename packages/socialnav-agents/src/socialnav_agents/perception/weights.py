@@ -11,7 +11,8 @@ from torch import Tensor
 
 from socialnav_agents.perception.rednet import SIZES, RedNet, with_people
 from socialnav_agents.perception.rooms import RoomClassifier
-from socialnav_agents.run_folder import FORMAT_VERSION, of_this_version, write_whole
+from socialnav_agents.run_folder import FORMAT_VERSION, of_this_version
+from socialnav_env.cli import write_whole
 
 Network = RedNet | RoomClassifier
 KINDS = {kind.__name__: kind for kind in (RedNet, RoomClassifier)}

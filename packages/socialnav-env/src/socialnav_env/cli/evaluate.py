@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from socialnav_env.cli.flags import EnvFlags, given_arguments
-from socialnav_env.evaluation import AgentError, Interrupted, compare, evaluate
+from socialnav_env.evaluation import AgentError, Evaluation, Interrupted, compare, evaluate
 from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
 from socialnav_env.evaluation.results import REPORT_FILE
 from socialnav_env.evaluation.tables import TextTable
@@ -22,6 +22,7 @@ def evaluate_command(
     environment: EnvFlags,
     env: str | None = None,
     num_episodes: int | None = None,
+    episodes_per_scene: int | None = None,
     num_envs: int | None = None,
     seed: int = 0,
     seeds: int = 1,
@@ -39,6 +40,7 @@ def evaluate_command(
         out: The folder for metrics.json, episodes.jsonl, video.mp4 and report.html.
         env: The environment's id; by default the run's, or SocialObjectNav-v0.
         num_episodes: Play only the split's first episodes.
+        episodes_per_scene: Leave out all but this many of each scene's, its first.
         num_envs: Episodes played at once: usually 64, or 1 for your own function or object.
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
@@ -65,9 +67,18 @@ def evaluate_command(
     except Interrupted as error:
         print(f"socialnav evaluate: {error}", file=sys.stderr)
         raise
+    except OSError as error:
+        if hasattr(error, "evaluation"):
+            _show(error.evaluation)
+        raise
     finally:
         signal.signal(signal.SIGTERM, usual)
+    _show(result)
+    print(f"Report: {out / REPORT_FILE}")
 
+
+def _show(result: Evaluation) -> None:
+    seeds = len(result.seeds)
     header = ["Metric", "Mean", "95% interval", *["Over seeds"] * (seeds > 1)]
     rows = [[each.label, *as_text(name, result.metrics[name])] for name, each in REPORTED.items()]
     TextTable(header, [row[: len(header)] for row in rows]).show()
@@ -77,7 +88,6 @@ def evaluate_command(
     )
     if result.selection:
         print(f"The checkpoint with most SPL on val is that of step {result.checkpoint:,}.")
-    print(f"Report: {out / REPORT_FILE}")
 
 
 def compare_command(

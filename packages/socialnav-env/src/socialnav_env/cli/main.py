@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if name.endswith(("-h", "--help")):
             print(usage)
             return
-        is_absent = words[0] in ("train", "segment") and "train" not in commands
+        is_absent = words[0] in ("train", "segment", "reproduce") and "train" not in commands
         hint = " It comes with the socialnav-agents package." * is_absent
         sys.exit(f"socialnav: there is no command {name!r}.{hint}\n{usage}")
     sys.path.append("")  # so that a module:name can be in the current folder

@@ -1,5 +1,6 @@
 """`socialnav scenes check` and `socialnav scenes show`."""
 
+import io
 import re
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from rich.text import Text
 from socialnav_env.episodes.generated import HOUSE_SEEDS
 from socialnav_env.episodes.habitat_files import list_split, read_episode_file
 from socialnav_env.render.overview import draw_overview
+from socialnav_env.runtime.folders import write_whole
 from socialnav_env.runtime.progress import progress_bar
 from socialnav_env.scenes.formats import layout
 from socialnav_env.scenes.formats.detour import read_navmesh
@@ -153,13 +155,15 @@ def show_scene(
 
     Args:
         scene: A scene file, or a generated house such as val-0003.
-        out: A new picture file, such as scene.png.
+        out: A new .png file.
         robot_radius: Metres.
         robot_height: Metres.
         scene_up: The upward axis of the mesh.
     """
     if out.exists():
         raise FileExistsError(f"{out} exists, and is never overwritten; give another --out")
+    if out.suffix.lower() != ".png":
+        raise ValueError(f"--out {out} is not accepted; give a name that ends in .png")
     house = re.fullmatch(r"(train|val|test)-(\d+)", scene)
     if house and int(house[2]) >= len(HOUSE_SEEDS[house[1]]):
         raise ValueError(f"{house[1]} has the houses 0 to {len(HOUSE_SEEDS[house[1]]) - 1}")
@@ -175,5 +179,6 @@ def show_scene(
         | {"robot_radius": robot_radius, "robot_height": robot_height, "scene_up": scene_up}
     )
     site = open_dataset(settings).load(int(house[2]) if house else 0)
-    draw_overview(site.scene, robot_height).save(out)
+    draw_overview(site.scene, robot_height).save(picture := io.BytesIO(), "PNG")
+    write_whole(out, picture.getvalue())
     print(f"Wrote {out}")

@@ -17,7 +17,7 @@ FREE_SETTINGS = (
     *PLACE_SETTINGS,
     *("resolution", "sensors", "min_depth", "max_depth", "action_sensor"),
     *("proximity_sensors", "risk_radius", "compass_radius", "compass_sectors"),
-    *("open_scenes", "scene_steps", "shard", "num_shards"),
+    *("num_scenes", "open_scenes", "scene_steps", "shard", "num_shards"),
 )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
 from socialnav_env.envs.base import EnvBatch
 from socialnav_env.envs.readout import PRIVILEGED_SENSORS
@@ -28,6 +29,7 @@ def evaluate(
     *,
     out: Path | str | None = None,
     num_episodes: int | None = None,
+    episodes_per_scene: int | None = None,
     num_envs: int | None = None,
     seed: int = 0,
     seeds: int = 1,
@@ -47,6 +49,7 @@ def evaluate(
         env: The environment's id; by default the agent's, or SocialObjectNav-v0.
         out: A folder for the results' files and the report.
         num_episodes: Play only the split's first episodes.
+        episodes_per_scene: Leave out all but this many of each scene's, its first.
         num_envs: Episodes played at once: usually 64, or 1 for a function or an object.
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
@@ -56,7 +59,9 @@ def evaluate(
         checkpoint: A run's steps of training, or "best" for the one with most SPL on `val`.
         replays: Episodes shown in the report.
     """
-    for name, value, least in (("seed", seed, 0), ("seeds", seeds, 1), ("replays", replays, 0)):
+    counts = [("seed", seed, 0), ("seeds", seeds, 1), ("replays", replays, 0)]
+    counts += [("episodes_per_scene", episodes_per_scene, 1)] * (episodes_per_scene is not None)
+    for name, value, least in counts:
         if not isinstance(value, Integral) or not least <= value < 2**63:
             raise ValueError(f"{name}={value!r} is not accepted; give a whole number from {least}")
     folder = None if out is None else Path(out)
@@ -64,20 +69,26 @@ def evaluate(
         prepare_folder(folder)
     player = as_agent(agent, deterministic, privileged)
     trial = _Trial(player, env, num_envs, range(seed, seed + seeds), find_segmenter(segmenter))
-    with trial.opened(arguments, num_episodes) as (batch, total):
+    with trial.opened(arguments) as batch:
+        indices = _choose_episodes(batch, num_episodes, episodes_per_scene, seeds)
         steps, selection = _choose_checkpoint(trial, checkpoint, arguments, on_progress)
         result = trial.new_result(batch)
         result.checkpoint, result.selection = steps, selection
         with _keeping(result, folder):
             chosen = player if steps is None else player.checkpoints()[steps]
-            trial.play(chosen, batch, total, result, on_progress)
+            trial.play(chosen, batch, indices, result, on_progress)
     if folder:
         from socialnav_env.evaluation.report.page import write_report
 
-        result.write_episodes(folder)
-        result.write_metrics(folder)
         settings, curves = batch.simulator.settings, player.learning_curves()
-        write_report(result, settings, trial.segmenter, curves, replays, folder)
+        try:
+            result.write_episodes(folder)
+            result.write_metrics(folder)
+            write_report(result, settings, trial.segmenter, curves, replays, folder)
+        except OSError as error:
+            error.evaluation = result  # type: ignore[attr-defined]
+            error.add_note(f"Every episode was played, and the files in {folder} are whole")
+            raise
     return result
 
 
@@ -91,10 +102,7 @@ class _Trial:
         self._env, self._num_envs = env or agent.env_id, num_envs
 
     @contextlib.contextmanager
-    def opened(
-        self, requested: dict[str, Any], num_episodes: int | None
-    ) -> Iterator[tuple[EnvBatch, int]]:
-        """The envs, and how many episodes they are to play."""
+    def opened(self, requested: dict[str, Any]) -> Iterator[EnvBatch]:
         agent = self.agent
         arguments = env_arguments(self._env) | agent.env_arguments({"split": "val"} | requested)
         withheld = set(PRIVILEGED_SENSORS) - set(agent.privileged)
@@ -104,19 +112,11 @@ class _Trial:
         with contextlib.closing(EnvBatch(num_envs, None, arguments, has_sight=has_sight)) as batch:
             if self.segmenter:
                 batch.simulator.predict_labels(self.segmenter)
-            available = len(batch.simulator.dataset)
-            total = available if num_episodes is None else num_episodes
-            most = min(available, MAX_EPISODES // len(self._seeds))
-            if not isinstance(total, Integral) or not 1 <= total <= most:
-                raise ValueError(
-                    f"num_episodes={num_episodes} is not accepted for a split of {available:,} "
-                    f"episodes and {len(self._seeds):,} seeds; give 1 to {most:,}"
-                )
             offered = {
                 k: space for k, space in batch.observation_space.items() if k not in withheld
             }
             batch.observation_space = gym.spaces.Dict(offered)
-            yield batch, int(total)
+            yield batch
 
     def new_result(self, batch: EnvBatch) -> Evaluation:
         settings, agent, segmenter = batch.simulator.settings, self.agent, self.segmenter
@@ -127,16 +127,39 @@ class _Trial:
         return Evaluation(agent.name, self._env, *about)
 
     def play(
-        self, agent: Agent, batch: EnvBatch, total: int, result: Evaluation, on_progress: Progress
+        self,
+        agent: Agent,
+        batch: EnvBatch,
+        indices: NDArray,
+        result: Evaluation,
+        on_progress: Progress,
     ) -> Evaluation:
         agent.prepare(batch)
-        Runner(batch, agent, total, result).run(on_progress)
+        Runner(batch, agent, indices, result).run(on_progress)
         if not result.episodes:
             raise ValueError(
-                f"none of the {total} episodes has a goal that can be reached; check that the "
-                "episodes, the scenes and the robot's size belong together"
+                f"none of the {len(indices)} episodes has a goal that can be reached; check that "
+                "the episodes, the scenes and the robot's size belong together"
             )
         return result
+
+
+def _choose_episodes(
+    batch: EnvBatch, count: int | None, per_scene: int | None, seeds: int
+) -> NDArray:
+    """Their indices in the split."""
+    dataset, limit = batch.simulator.dataset, MAX_EPISODES // seeds
+    scenes = range(min(batch.simulator.settings.num_scenes or len(dataset), dataset.scene_count))
+    offered: Any = range(len(dataset))
+    if per_scene or len(scenes) < dataset.scene_count:
+        offered = np.sort(np.concatenate([dataset.indices_in(s)[:per_scene] for s in scenes]))
+    total, most = len(offered) if count is None else count, min(len(offered), limit)
+    if not isinstance(total, Integral) or not 1 <= total <= most:
+        raise ValueError(
+            f"num_episodes={count} is not accepted for a split of {len(offered):,} "
+            f"episodes and {seeds:,} seeds; give 1 to {most:,}"
+        )
+    return np.asarray(offered[:total])
 
 
 def _choose_checkpoint(
@@ -156,10 +179,10 @@ def _choose_checkpoint(
             f"checkpoint {wanted!r} is not accepted for {trial.agent.name}; {accepted}"
         )
     scores = {}
-    with trial.opened(arguments | {"split": "val"}, 1) as (batch, _):
-        total = min(len(batch.simulator.dataset), SELECTION_EPISODES)
+    with trial.opened(arguments | {"split": "val"}) as batch:
+        first = np.arange(min(len(batch.simulator.dataset), SELECTION_EPISODES))
         for steps, agent in agents.items():
-            played = trial.play(agent, batch, total, trial.new_result(batch), on_progress).episodes
+            played = trial.play(agent, batch, first, trial.new_result(batch), on_progress).episodes
             scores[steps] = float(np.mean([episode["spl"] for episode in played]))
     return max(scores, key=lambda steps: (scores[steps], steps)), scores
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from socialnav_env.evaluation.metrics import REPORTED
 from socialnav_env.evaluation.statistics import break_down, resampled_unit, summarise
+from socialnav_env.runtime.folders import write_whole
 
 FORMAT_VERSION = 1
 METRICS_FILE, EPISODES_FILE = "metrics.json", "episodes.jsonl"
@@ -48,11 +49,11 @@ class Evaluation:
     def write_episodes(self, folder: Path) -> None:
         marks = {"privileged": self.privileged, "semantic": self.semantic}
         lines = [json.dumps(episode | marks, allow_nan=False) + "\n" for episode in self.episodes]
-        (folder / EPISODES_FILE).write_text("".join(lines), "utf-8")
+        write_whole(folder / EPISODES_FILE, "".join(lines).encode())
 
     def write_metrics(self, folder: Path) -> None:
         text = json.dumps(self.metrics, indent=2, allow_nan=False)
-        (folder / METRICS_FILE).write_text(text + "\n", "utf-8")
+        write_whole(folder / METRICS_FILE, f"{text}\n".encode())
 
     @classmethod
     def read(cls, folder: Path | str) -> "Evaluation":
@@ -91,6 +92,5 @@ def prepare_folder(folder: Path) -> None:
     for name in (METRICS_FILE, EPISODES_FILE, VIDEO_FILE, REPORT_FILE):
         if (folder / name).exists():
             raise FileExistsError(f"{folder / name} exists; give --out a folder with no evaluation")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / EPISODES_FILE).touch()  # a folder that cannot be written fails now, not at the end
+    write_whole(folder / EPISODES_FILE, b"\n")  # a folder that takes nothing fails now, not later
     (folder / EPISODES_FILE).unlink()

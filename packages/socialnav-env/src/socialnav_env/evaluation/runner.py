@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from socialnav_env.envs.base import EnvBatch
 from socialnav_env.envs.readout import PRIVILEGED_SENSORS, ending_info, row_of
@@ -34,8 +35,8 @@ def crowd_seed_for(settings: Settings, seed: int) -> int:
 
 
 class Runner:
-    def __init__(self, batch: EnvBatch, agent: Agent, total: int, result: Evaluation) -> None:
-        self._batch, self._agent, self._total, self._result = batch, agent, total, result
+    def __init__(self, batch: EnvBatch, agent: Agent, indices: NDArray, result: Evaluation) -> None:
+        self._batch, self._agent, self._indices, self._result = batch, agent, indices, result
         self._simulator = simulator = batch.simulator
         self._watcher = Watcher(simulator)
         shape = len(simulator.all_envs), simulator.settings.max_steps
@@ -63,8 +64,8 @@ class Runner:
         robots, actions = simulator.state.robots, np.zeros(batch.num_envs, np.int64)
         simulator.state.rules["crowd_seed"] = crowd_seed_for(simulator.settings, seed)
         # Scene by scene, so that each is loaded once.
-        scenes = simulator.dataset.scenes_of(np.arange(self._total))
-        self._waiting = np.argsort(scenes, kind="stable")
+        scenes = simulator.dataset.scenes_of(self._indices)
+        self._waiting = self._indices[np.argsort(scenes, kind="stable")]
         while len(envs := self._fill_idle_envs()):
             steps, seen = robots["steps"][envs], Observations(batch.observe(envs))
             actions[envs] = self._ask(Turn(envs, steps == 0, self._chances[envs, steps], seen))
@@ -74,7 +75,7 @@ class Runner:
             self._returns[envs] += robots["reward"][envs]
             if len(ended := envs[batch.ended[envs]]):
                 self._record(ended)
-                on_progress(self._finished, self._total * len(self._result.seeds))
+                on_progress(self._finished, len(self._indices) * len(self._result.seeds))
 
     def _ask(self, turn: Turn) -> np.ndarray:
         try:

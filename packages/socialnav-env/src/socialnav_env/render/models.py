@@ -11,10 +11,9 @@ from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.jit import Record, inlined
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec
-from socialnav_env.scenes.mesh import Image, Mesh
+from socialnav_env.scenes.mesh import MAX_TRIANGLES, Image, Mesh
 
 PLACE_BITS = 24  # of a triangle's place: its packet × BRANCHES + its branch
-MAX_TRIANGLES = 10_000_000
 MIP_LEVELS = 9
 MAX_TEXTURE_SIDE = 8192
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_TRIANGLES = 10_000_000
 NO_TEXTURE = -1
 # Each quarter's corners as weights of the whole triangle's.
 _QUARTERS = (np.eye(3, dtype=np.float32) / 2)[

@@ -32,8 +32,8 @@ class Schedule:
         self._dataset, self._pool = dataset, pool
         self._width, self._scene_steps = min(settings.open_scenes, envs), settings.scene_steps or 1
         # With fewer scenes than shards, some shards have the same one.
-        first = settings.shard % dataset.scene_count
-        self._scenes = np.arange(first, dataset.scene_count, settings.num_shards)
+        count = min(settings.num_scenes or dataset.scene_count, dataset.scene_count)
+        self._scenes = np.arange(settings.shard % count, count, settings.num_shards)
         self._has_warned = False
         self.restart(np.random.default_rng())
 

@@ -97,6 +97,7 @@ class Settings:
     crowd: str | Callable = _setting("orca", "What steers people: orca, rvo2 or module:function")  # noqa: RUF009
     device: str = _choice("Where a vector env runs", "cpu", "cuda")
     num_threads: int | None = _setting(None, "By default, one for each core", 1, 1024)
+    num_scenes: int | None = _setting(None, "Use only the split's first so many scenes", 1, 2**20)
     open_scenes: int = _setting(16, "The most scenes that new episodes are drawn from", 1, 1024)
     scene_steps: int | None = _setting(
         None, "Env steps before the next scene rotates in: 20,000, or 500,000 on cuda", 1, 2**62

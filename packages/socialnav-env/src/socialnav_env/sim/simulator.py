@@ -31,6 +31,7 @@ from socialnav_env.sim.state import STOP, new_state, with_room_for
 
 MAX_ENVS = 2**16
 MAX_BATCH_PIXELS = 2**31
+MAX_BATCH_STEPS = 2**27  # each env has room for a voxel at every step of its episode
 WALKERS_PER_THREAD = 256  # any fewer are moved sooner than a thread wakes
 
 Envs = NDArray[np.int32]  # indices into the batch
@@ -69,10 +70,12 @@ class Simulator:
     ) -> None:
         """Whatever the sensors, `is_shown` keeps textures resident, and `has_sight` any meshes."""
         height, width = settings.resolution
-        most = min(MAX_ENVS, MAX_BATCH_PIXELS // (height * width if settings.draws else 1))
+        pixels = height * width if settings.draws else 1
+        most = min(MAX_ENVS, MAX_BATCH_PIXELS // pixels, MAX_BATCH_STEPS // settings.max_steps)
         if not isinstance(num_envs, int | np.integer) or not 1 <= num_envs <= most:
             raise ValueError(
-                f"num_envs={num_envs!r} is not accepted; at this resolution give 1 to {most:,}"
+                f"num_envs={num_envs!r} is not accepted; at this resolution and max_steps give "
+                f"1 to {most:,}"
             )
         self.settings = settings
         self.all_envs: Envs = np.arange(num_envs, dtype=np.int32)

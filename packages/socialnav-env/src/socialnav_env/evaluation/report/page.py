@@ -7,8 +7,9 @@ import jinja2
 
 from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
 from socialnav_env.evaluation.report.curves import Curves, draw_curves
-from socialnav_env.evaluation.report.video import choose_replays, write_video
+from socialnav_env.evaluation.report.video import choose_replays, make_video
 from socialnav_env.evaluation.results import REPORT_FILE, VIDEO_FILE, Evaluation
+from socialnav_env.runtime.folders import write_whole
 from socialnav_env.sim.labelling import Segmenter
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.state import OUTCOMES
@@ -22,8 +23,10 @@ def write_report(
     replays: int,
     folder: Path,
 ) -> None:
-    chosen, video = choose_replays(result.episodes, replays), folder / VIDEO_FILE
-    chapters = write_video(settings, segmenter, chosen, video) if chosen else []
+    chosen = choose_replays(result.episodes, replays)
+    video, chapters = make_video(settings, segmenter, chosen) if chosen else (b"", [])
+    if video:
+        write_whole(folder / VIDEO_FILE, video)
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
     page = pages.get_template("report.html.jinja").render(
@@ -34,7 +37,7 @@ def write_report(
         as_text=as_text,
         outcomes=OUTCOMES[1:],
         chapters=chapters,
-        video=video.read_bytes() if chapters else b"",
+        video=video,
         curves=draw_curves(curves, result.selection),
     )
-    (folder / REPORT_FILE).write_text(page, "utf-8", errors="replace")
+    write_whole(folder / REPORT_FILE, page.encode(errors="replace"))

@@ -3,7 +3,6 @@
 import contextlib
 import io
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import imageio.v2 as imageio
@@ -40,13 +39,14 @@ def choose_replays(episodes: Sequence[dict[str, Any]], count: int) -> list[dict[
     return [episode for _, episode in sorted(ranked, key=lambda pair: pair[0])[:count]]
 
 
-def write_video(
-    settings: Settings, segmenter: Segmenter | None, replays: Sequence[dict[str, Any]], path: Path
-) -> list[Chapter]:
+def make_video(
+    settings: Settings, segmenter: Segmenter | None, replays: Sequence[dict[str, Any]]
+) -> tuple[bytes, list[Chapter]]:
     options: dict[str, Any] = {"fps": FRAMES_PER_SECOND, "macro_block_size": 2, "quality": 6}
-    options |= {"output_params": ["-preset", "veryfast"]}
+    options |= {"output_params": ["-preset", "veryfast"], "format": "mp4"}
+    video = io.BytesIO()
     env, chapters, count = _replay_env(settings, segmenter, replays), [], 0
-    with contextlib.closing(env), imageio.get_writer(path, **options) as writer:
+    with contextlib.closing(env), imageio.get_writer(video, **options) as writer:
         for episode in replays:
             start = count / FRAMES_PER_SECOND
             for frame in _film(env, episode):
@@ -54,7 +54,7 @@ def write_video(
                 count += 1
             Pillow.fromarray(frame[:, -len(frame) :]).save(picture := io.BytesIO(), "JPEG")
             chapters.append(Chapter(episode, start, picture.getvalue()))
-    return chapters
+    return video.getvalue(), chapters
 
 
 def _film(env: NavigationEnv, episode: dict[str, Any]) -> Iterator[Image]:

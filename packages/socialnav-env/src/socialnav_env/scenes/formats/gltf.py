@@ -11,7 +11,7 @@ from PIL import Image as Pillow
 
 from socialnav_env.scenes.formats.files import require_content
 from socialnav_env.scenes.formats.gltf_extensions import open_plain
-from socialnav_env.scenes.mesh import NO_TEXTURE, Mesh
+from socialnav_env.scenes.mesh import MAX_TRIANGLES, NO_TEXTURE, Mesh
 
 _Z_UP_TO_Y_UP = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
@@ -38,14 +38,15 @@ def read_gltf(path: Path, up: str = "z", textured: bool = True) -> Mesh:
 
 def _read_scene(scene: Any, upright: NDArray, textured: bool) -> Mesh:
     images: dict[int, Any] = {}
-    parts = []
-    for node in scene.graph.nodes_geometry:
-        transform, name = scene.graph[node]
-        if isinstance(scene.geometry[name], trimesh.Trimesh):
-            parts.append(_read_part(scene.geometry[name], upright @ transform, images))
-    if not sum(map(len, parts)):
+    nodes = (scene.graph[node] for node in scene.graph.nodes_geometry)
+    placed = [(scene.geometry[name], upright @ transform) for transform, name in nodes]
+    placed = [each for each in placed if isinstance(each[0], trimesh.Trimesh)]
+    # Counted first, since a small file can place one part any number of times.
+    if not (count := sum(len(part.faces) for part, _ in placed)):
         raise ValueError("it holds no triangles")
-    mesh = Mesh.join(parts)
+    if count > MAX_TRIANGLES:
+        raise ValueError(f"it holds {count:,} triangles, and the most is {MAX_TRIANGLES:,}")
+    mesh = Mesh.join([_read_part(*each, images) for each in placed])
     if not -1e6 < mesh.corners.min() <= mesh.corners.max() < 1e6:
         raise ValueError("it has vertices that are not finite numbers within 1,000 km")
     if not textured:
