@@ -115,7 +115,6 @@ def time_envs(seconds: float, only: str) -> Iterator[list[str]]:
 
 
 def time_policies(seconds: float, only: str) -> Iterator[list[str]]:
-    torch.empty(30 * 2**20, dtype=torch.uint8)  # as `socialnav train` does, for glibc's allocator
     threads = torch.get_num_threads()
     for method in (name for name in METHODS if only in name):
         acting = [

@@ -129,7 +129,6 @@ def main(repeats: int = 3, run: Path | None = None) -> None:
             than a new policy's, and `RecurrentPPO` pads each to the longest.
     """
     warnings.filterwarnings("ignore", "RecurrentPPO has no auxiliary losses")
-    torch.empty(30 * 2**20, dtype=torch.uint8)  # as `socialnav train` does, for both alike
     table = Table("Case", "Envs", "RecurrentPPO", "DDPPO", "Ratio", "With overlap", "Ratio")
     for label, scale, n_envs, changes, rollouts in CASES:
         if run and scale != "laptop":

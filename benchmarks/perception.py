@@ -2,7 +2,6 @@
 
 import gymnasium as gym
 import numpy as np
-import torch
 import tyro
 from learner import config_of
 from rich.console import Console
@@ -26,7 +25,6 @@ def time_policy(method: str, length: int, seconds: float) -> list[str]:
     config["learning_rate"] = 0.0
     model = build_model(config)
     model.policy.heads.actor.bias.data[Action.STOP] = -1e3
-    torch.empty(30 * 2**20, dtype=torch.uint8)  # as `socialnav train` does, for glibc's allocator
     steps, callback = 500 * model.n_envs, ConvertCallback(None)  # whole episodes of both lengths
     callback.init_callback(model)
 

@@ -117,9 +117,9 @@ def main(habitat_python: Path | None = None, seconds: float = 4, repeats: int = 
     """
     columns = "habitat-lab", "habitat-sim", "Ours", "Ratio", "Target", "Generated houses"
     table, peers = Table("Triangles", "Envs", "Size", *columns), find_peers(habitat_python)
-    with progress_bar(transient=True) as bar, tempfile.TemporaryDirectory() as folder:
+    bar = progress_bar("Timing", len(CASES), transient=True)
+    with bar as show, tempfile.TemporaryDirectory() as folder:
         split = SCENES["maple"] | {"scenes": write_split_maple(Path(folder))}
-        task = bar.add_task("Timing", total=len(CASES) * repeats, note="")
         for is_split, num_envs, side, target in CASES:
             ours = {"maple": split} if is_split else SCENES
             timings, processes = defaultdict(list), min(num_envs, available_cores())
@@ -132,7 +132,6 @@ def main(habitat_python: Path | None = None, seconds: float = 4, repeats: int = 
                     timings[name].append(time_ours(scenes, num_envs, side, seconds))
                 for peer, each in running.items():
                     timings[peer].append(time_habitat(each))
-                bar.advance(task)
             for process in itertools.chain(*running.values()):
                 process.communicate()
             median = {name: statistics.median(values) for name, values in timings.items()}
@@ -141,6 +140,7 @@ def main(habitat_python: Path | None = None, seconds: float = 4, repeats: int = 
             case = f"{SCAN_TRIANGLES if is_split else 9468:,}", str(num_envs), f"{side}²"
             speeds = shown["lab"], shown["sim"], shown["maple"]
             table.add_row(*case, *speeds, ratio, f"{target} ×", shown["generated"])
+            show(table.row_count)
     Console().print(table)
     start_up = statistics.median(time_first_observation() for _ in range(repeats))
     print(f"{available_cores()} cores, CPU only. Start to first observation: {start_up:.1f} s.")

@@ -10,7 +10,7 @@ from PIL import Image
 from socialnav_env import CATEGORIES, PERSON
 from socialnav_env.evaluation import evaluate
 from socialnav_env.render.floor_plan import FloorPlan
-from socialnav_env.render.photo import photograph
+from socialnav_env.render.photo import Studio
 from socialnav_env.scenes.scene import SceneNeeds, generate_scene
 
 FOLDER = Path(__file__).parent
@@ -50,7 +50,8 @@ def houses() -> np.ndarray:
         spots = spots[((spots > room.low) & (spots < room.high))[:, ::2].all(axis=1)]
         x, _, z = spots[np.linalg.norm(spots - middle, axis=1).argmax()]
         yaw = math.atan2(x - middle[0], z - middle[2])
-        inside = photograph(scene.mesh, (x, 1.3, z), yaw, -0.2, (SIDE, SIDE))
+        seen = Studio(scene.mesh).capture((x, 1.3, z), yaw, -0.2, (2 * SIDE, 2 * SIDE), 79, ["rgb"])
+        inside = np.asarray(Image.fromarray(seen["rgb"]).reduce(2))
         columns.append(np.vstack([inside, FloorPlan(scene, 0, 2 * SIDE).image.reduce(2)]))
     return np.hstack(columns)
 

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from socialnav_agents.methods import find_recipe
+from socialnav_agents.methods import METHODS, find_recipe
 from socialnav_agents.trained import TrainedAgent
 from socialnav_env import REWARD_TERMS
 from socialnav_env.cli import main
@@ -257,3 +257,19 @@ def test_the_pretrained_agent_works_as_it_comes(tmp_path):
         "pretrained",
         [],
     )
+
+
+def test_a_run_can_start_from_anothers_weights(tmp_path):
+    socialnav("train", "gru", "--out", tmp_path / "a", "--init", "pretrained", "--steps", 16)
+    assert len(json.loads((tmp_path / "a" / "config.json").read_text())["goals_seen"]) == 21
+    assert evaluate(tmp_path / "a", num_episodes=30, max_steps=100).metrics["success"]["mean"] > 0.3
+    with pytest.raises(SystemExit, match=r"needs a run with method='risk'; .* has 'gru'"):
+        socialnav("train", "risk", "--out", tmp_path / "b", "--init", tmp_path / "a")
+    assert not (tmp_path / "b").exists()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_trains_with_nobody_there(method, maple, tmp_path):
+    socialnav("train", method, "--out", tmp_path, "--steps", 32, "--num-people", 0, *flags(maple))
+    weights = safetensors.torch.load_file(tmp_path / "policy.safetensors")
+    assert all(values.isfinite().all() for values in weights.values())

@@ -20,6 +20,7 @@ from socialnav_agents import (
     make_vec_env,
 )
 from socialnav_agents.policies.scene_memory import Attention, SceneMemory
+from socialnav_agents.run_folder import SHIPPED
 from socialnav_env import evaluate
 from socialnav_env.cli import main
 
@@ -173,8 +174,6 @@ def test_only_a_memory_recalls_a_cue_from_100_steps_back():
 
 
 def test_a_run_holds_its_frozen_networks(maple, tmp_path):
-    from socialnav_agents.perception.weights import SHIPPED
-
     (own := tmp_path / "own.safetensors").write_bytes((SHIPPED / "rooms.safetensors").read_bytes())
     place = [word for name, value in maple.items() for word in (f"--{name}", str(value))]
     command = ["train", "smtsc", "--out", str(tmp_path / "run"), *place]

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -29,6 +29,7 @@ def train(
     minutes: float | None = None,
     seed: int | None = None,
     resume: bool = False,
+    init: str | None = None,
     env: str | None = None,
     num_envs: int | None = None,
     use_proximity: bool = False,
@@ -48,6 +49,7 @@ def train(
         minutes: Train for this long in all; at other scales, usually 10.
         seed: Of the network and of the order of episodes; usually 0.
         resume: Carry on the run in --out, with its own settings.
+        init: Start from the weights of pretrained, or of a run of the same method and scale.
         env: The environment's id; usually SocialObjectNav-v0.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
@@ -69,6 +71,7 @@ def train(
         use_proximity,
         segmenter,
         room_classifier,
+        init,
     )
     config = (plan.resumed_config if resume else plan.new_config)(request, out)
     device = config["env_arguments"]["device"]
@@ -85,7 +88,8 @@ def train(
         if compile and (images := getattr(model.policy.features_extractor, "images", None)):
             images.compile()
         training = Training(config, out, model, resume)
-        with _stopping(training), _showing_progress(f"Training on {device}", rank == 0) as show:
+        bar = progress_bar(f"Training on {device}", is_shown=rank == 0)
+        with _stopping(training), bar as show:
             has_finished = training.run(show, wandb)
     if not has_finished:
         if rank == 0:
@@ -97,14 +101,6 @@ def train(
         print(
             f"Trained for {model.num_timesteps:,} steps. Next: socialnav evaluate {out} --out DIR"
         )
-
-
-@contextlib.contextmanager
-def _showing_progress(title: str, is_shown: bool) -> Iterator[Callable[[float, str], None]]:
-    bar = progress_bar()
-    task = bar.add_task(title, total=1, note="")
-    with bar if is_shown else contextlib.nullcontext():
-        yield lambda done, note: bar.update(task, completed=done, note=note)
 
 
 @contextlib.contextmanager

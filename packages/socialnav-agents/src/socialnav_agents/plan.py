@@ -34,12 +34,12 @@ class Request:
     use_proximity: bool = False
     segmenter: str | None = None
     room_classifier: str | None = None
+    init: str | None = None
 
     @property
     def frozen(self) -> dict[str, str]:
         """The networks that were named, by role."""
-        named = {role: getattr(self, role) for role in ROLES if getattr(self, role)}
-        return {k: v if v == "pretrained" else str(Path(v).absolute()) for k, v in named.items()}
+        return {role: _source(getattr(self, role)) for role in ROLES if getattr(self, role)}
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.minutes is not None:
@@ -53,6 +53,10 @@ class Request:
                 raise ValueError(f"--{name} {value} is not accepted; give a number above 0")
         if not 0 <= (self.seed or 0) < 2**31:
             raise ValueError(f"--seed {self.seed} is not accepted; give 0 to {2**31 - 1}")
+
+
+def _source(name: str) -> str:
+    return name if name == "pretrained" else str(Path(name).absolute())
 
 
 def with_frozen(policy: dict[str, Any], networks: dict[str, Any]) -> dict[str, Any]:
@@ -84,6 +88,7 @@ def new_config(request: Request, folder: Path) -> dict[str, Any]:
         "seed": request.seed or 0,
         "use_proximity": request.use_proximity,
         "frozen": frozen,
+        "init": request.init and _source(request.init),
         "budget": {
             "steps": steps,
             "minutes": None if steps else request.minutes or DEFAULT_MINUTES,
@@ -104,7 +109,8 @@ def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
             name: getattr(request, name) for name in ("method", "scale", "seed", "env", "n_envs")
         }
         asked = labels | {"use_proximity": request.use_proximity or None} | request.frozen
-        known = saved | dict.fromkeys(ROLES) | config["frozen"] | config
+        asked["init"] = request.init and _source(request.init)
+        known = saved | dict.fromkeys([*ROLES, "init"]) | config["frozen"] | config
         asked |= {
             name: arguments[name] for name in request.env_arguments if name not in PLACE_SETTINGS
         }

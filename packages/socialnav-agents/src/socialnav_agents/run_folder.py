@@ -20,6 +20,11 @@ FORMAT_VERSION = 1
 CONFIG_FILE, POLICY_FILE, CHECKPOINTS = "config.json", "policy.safetensors", "checkpoints"
 RESUME_FILE, LOCK_FILE = "resume.pt", ".lock"
 CSV_FILE, STEPS_COLUMN = "progress.csv", "time/total_timesteps"
+SHIPPED = Path(__file__).parent / "weights"
+
+
+def find_run(name: Path | str) -> Path:
+    return SHIPPED / "agent" if name == "pretrained" else Path(name)
 
 
 def require_unused(folder: Path) -> None:

@@ -13,7 +13,6 @@ from stable_baselines3.common.utils import get_device
 
 from socialnav_agents import run_folder
 from socialnav_agents.ddppo.algorithm import DDPPO
-from socialnav_agents.perception.weights import SHIPPED
 from socialnav_agents.policies.heads import sample
 from socialnav_env import ENVIRONMENTS, PRIVILEGED_SENSORS, GoalSpace, Settings
 from socialnav_env.evaluation import Agent, Turn
@@ -35,8 +34,7 @@ CURVES = ("success", "spl", "human_collision")
 
 class TrainedAgent(Agent):
     def __init__(self, folder: Path | str, deterministic: bool = False) -> None:
-        self._folder = SHIPPED / "agent" if folder == "pretrained" else Path(folder)
-        self._deterministic = deterministic
+        self._folder, self._deterministic = run_folder.find_run(folder), deterministic
         config = run_folder.read_config(self._folder)
         try:
             self.env_id, self._policy_arguments = config["env"], config["policy"]

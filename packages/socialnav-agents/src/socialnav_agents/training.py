@@ -1,6 +1,7 @@
 """One training run, from its `config.json` to a full run folder."""
 
 import contextlib
+import json
 import math
 import time
 from collections.abc import Callable
@@ -72,9 +73,23 @@ class Training(BaseCallback):
             saved = run_folder.read_checkpoint(folder)
             checkpoint.restore(model, saved)
             self._has_seen = saved["goals_seen"]
+        elif config.get("init"):
+            self._start_from(run_folder.find_run(config["init"]))
         # Bad scenes and sizes fail, and kernels compile, before the folder and the clock exist.
         model.set_logger(Logger(None, []))
         model._setup_learn(0, reset_num_timesteps=False)
+
+    def _start_from(self, source: Path) -> None:
+        theirs, ours = run_folder.read_config(source), json.loads(json.dumps(self._config))
+        for name in ("method", "scale", "use_proximity", "goals"):
+            if theirs.get(name) != ours[name]:
+                raise ValueError(
+                    f"--init needs a run with {name}={ours[name]!r}; {source} has "
+                    f"{theirs.get(name)!r}"
+                )
+        run_folder.load_weights(self.model.policy, source / run_folder.POLICY_FILE)
+        seen = [name in theirs["goals_seen"] for name in self._goal_names]
+        self._has_seen = torch.tensor(seen, dtype=torch.bool)
 
     @property
     def progress(self) -> float:
@@ -87,8 +102,6 @@ class Training(BaseCallback):
         was_cut_short = self._config["steps_done"] != model.num_timesteps  # in the last save
         if self.progress >= 1 and not was_cut_short:
             return True
-        # Freeing one large block makes glibc keep, not return, the memory of each minibatch.
-        torch.empty(30 * 2**20, dtype=torch.uint8)
         with contextlib.ExitStack() as cleanup:
             if self._is_first_worker:
                 cleanup.enter_context(run_folder.hold(folder))

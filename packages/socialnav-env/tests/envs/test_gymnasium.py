@@ -1,6 +1,9 @@
 """The environments through Gymnasium's interfaces."""
 
 import functools
+import re
+import subprocess
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -140,3 +143,16 @@ def test_vector_render_gives_a_picture_for_each_env(hall):
     envs = gym.make_vec("SocialPointNav-v0", 2, render_mode="rgb_array", **hall())
     envs.reset()
     assert [picture.shape for picture in envs.render()] == [(384, 512, 3)] * 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_drawing_loads_no_graphics_library():
+    script = (
+        "import gymnasium, socialnav_env\n"
+        "env = gymnasium.make('SocialObjectNav-v0', render_mode='rgb_array')\n"
+        "assert env.reset()[0]['rgb'].any() and env.render().any()\n"
+        "print(open('/proc/self/maps').read())"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "llvmlite" in loaded
+    assert not re.search(r"lib(EGL|GL|OpenGL|vulkan|X11)\b", loaded)

@@ -1,10 +1,8 @@
 """`socialnav segment collect`, `train` and `evaluate`."""
 
-import contextlib
 import json
 import math
 import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -80,7 +78,7 @@ def train(
     with new_folder(out) as draft:
         model = _starting_network(network, size, init, data.room).to(get_device())
         rate = learning_rate or (1e-3 if model.size == "paper" else 1e-2)
-        with _showing("Training", 1) as show:
+        with progress_bar("Training") as show:
             try:
                 fit(model, data, epochs, batch_size, rate, freeze_encoders, seed, show)
             except KeyboardInterrupt:
@@ -146,14 +144,5 @@ def _starting_network(
 
 def _collect(folder: Path, count: int, seed: int, arguments: dict[str, Any]) -> None:
     people = {} if arguments.get("split") == "scenarios" else {"num_people": USUAL_PEOPLE}
-    with _showing("Collecting", count) as show:
+    with progress_bar("Collecting", count) as show:
         collect_frames(folder, count, seed, show, **people | arguments)
-
-
-@contextlib.contextmanager
-def _showing(title: str, total: int) -> Iterator[Callable[..., None]]:
-    with progress_bar() as bar:
-        task = bar.add_task(title, total=total, note="")
-        yield lambda done, loss=None: bar.update(
-            task, completed=done, note="" if loss is None else f"loss {loss:.3f}"
-        )

@@ -45,7 +45,7 @@ def fit(
     learning_rate: float = 1e-2,
     freeze_encoders: bool = False,
     seed: int = 0,
-    on_step: Callable[[float, float], None] = lambda done, loss: None,
+    on_step: Callable[[float, str], None] = lambda done, note: None,
 ) -> None:
     """Train in place. Frozen encoders keep their BatchNorm statistics too."""
     rows, rng = np.arange(len(frames.rgb)), np.random.default_rng(seed)
@@ -73,7 +73,7 @@ def fit(
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        on_step(step / steps, loss.item())
+        on_step(step / steps, f"loss {loss.item():.3f}")
     network.eval().requires_grad_()
 
 

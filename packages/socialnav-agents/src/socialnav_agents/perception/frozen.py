@@ -11,7 +11,8 @@ from torch.nn import functional
 from socialnav_agents.perception.encoder import fold_batch_norms
 from socialnav_agents.perception.rednet import RedNet, resized
 from socialnav_agents.perception.rooms import RoomClassifier
-from socialnav_agents.perception.weights import SHIPPED, Network, build, load_network
+from socialnav_agents.perception.weights import Network, build, load_network
+from socialnav_agents.run_folder import SHIPPED
 
 GRID = 12, 16  # of a segmenter's probabilities
 PIXELS_AT_ONCE = {"cpu": 2**17, "cuda": 2**24}

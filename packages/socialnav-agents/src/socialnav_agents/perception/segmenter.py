@@ -11,7 +11,8 @@ from torch import nn
 from socialnav_agents.perception.encoder import fold_batch_norms
 from socialnav_agents.perception.frames import planes_of
 from socialnav_agents.perception.rednet import LABELS, RedNet
-from socialnav_agents.perception.weights import SHIPPED, load_network
+from socialnav_agents.perception.weights import load_network
+from socialnav_agents.run_folder import SHIPPED
 
 PIXELS_AT_ONCE = {"cpu": 2**16, "cuda": 2**23}  # what fits a CPU's cache, or a card's memory
 

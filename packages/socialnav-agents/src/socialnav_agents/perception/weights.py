@@ -18,7 +18,6 @@ Network = RedNet | RoomClassifier
 KINDS = {kind.__name__: kind for kind in (RedNet, RoomClassifier)}
 NETWORK_FILE = "network.safetensors"
 PUBLISHED = {"kind": "RedNet", "arguments": {"size": "paper"}, "resolution": (480, 640)}
-SHIPPED = Path(__file__).parents[1] / "weights"
 
 
 def describe(network: Network) -> dict[str, Any]:

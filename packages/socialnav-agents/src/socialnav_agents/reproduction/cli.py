@@ -77,11 +77,10 @@ def _finish(studies: list[Study], jobs: int) -> None:
         study.make_dataset()
     pool = ThreadPoolExecutor(jobs)
     try:
-        with progress_bar() as bar:
-            pending = [pool.submit(each.finish, *job) for each in studies for job in each.jobs]
-            task = bar.add_task("Training and scoring", total=len(pending), note="")
+        pending = [pool.submit(each.finish, *job) for each in studies for job in each.jobs]
+        with progress_bar("Training and scoring", len(pending)) as show:
             for count, finished in enumerate(as_completed(pending), 1):
                 finished.result()
-                bar.update(task, completed=count, note=f"{count} of {len(pending)} agents")
+                show(count, f"{count} of {len(pending)} agents")
     finally:
         pool.shutdown(cancel_futures=True)

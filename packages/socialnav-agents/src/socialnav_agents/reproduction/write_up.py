@@ -12,7 +12,7 @@ from socialnav_agents.reproduction.findings import Runs, difference, pooled, ver
 from socialnav_agents.reproduction.papers import Score, Table
 from socialnav_agents.reproduction.study import Study
 from socialnav_env.cli import write_whole
-from socialnav_env.evaluation.metrics import REPORTED, as_text
+from socialnav_env.evaluation.metrics import REPORTED, as_cell, as_text
 from socialnav_env.evaluation.statistics import summarise
 from socialnav_env.evaluation.tables import TextTable
 
@@ -43,10 +43,8 @@ def write_up(study: Study) -> Path:
 def _table(table: Table, results: Results) -> TextTable:
     has_labels, rows = any(row.score.labels != "none" for row in table.rows), []
     for label, score, published in table.rows:
-        summary, cells = summarise(pooled(results[score]), table.metrics), []
-        for name in table.metrics:
-            mean, interval, spread = as_text(name, summary[name])
-            cells.append(" ".join(filter(None, [mean, spread, f"({interval})"])))
+        summary = summarise(pooled(results[score]), table.metrics)
+        cells = [as_cell(name, values) for name, values in summary.items()]
         theirs = [
             "–" if figure is None else format(figure, REPORTED[name].style)
             for name, figure in zip(table.metrics, published, strict=False)

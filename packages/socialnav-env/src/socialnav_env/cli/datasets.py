@@ -1,5 +1,6 @@
 """`socialnav episodes generate` and `socialnav scenes export`."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,7 @@ from socialnav_env.sim.simulator import open_dataset
 
 Task = Literal["objectnav", "pointnav"]
 Split = Literal["train", "val", "test"]
+Describe = Callable[[Site], dict[str, str]]  # the fields that name the scene in its episodes
 EXPORTED = "socialnav"  # the folder of exported houses, within scene_datasets
 
 
@@ -94,23 +96,31 @@ def export_scenes(
         raise ValueError(f"--num-scenes {num_scenes} is not accepted; {split} has 1 to {most:,}")
 
     with new_folder(out) as draft:
-        (houses := draft / "scene_datasets" / EXPORTED).mkdir(parents=True)
-        config = out.absolute() / write_dataset_config(houses).relative_to(draft)
+        scenes = "scene_datasets"
+        houses, name_scene = prepare_export(draft / scenes, out / scenes)
 
         def describe(site: Site) -> dict[str, str]:
-            name = site.scene.name
-            if not (houses / name).exists():
+            if not (houses / site.scene.name).exists():
                 write_scene(site.scene, houses)
-            return {
-                "scene_id": f"{EXPORTED}/{name}/{name}.glb",
-                "scene_dataset_config": str(config),
-            }
+            return name_scene(site)
 
         for task, dataset in datasets.items():
             write_split(draft / "datasets" / task / split, split, dataset, num_scenes, describe)
     print(
         f"Wrote {num_scenes:,} houses to {out / 'scene_datasets'}, episodes to {out / 'datasets'}"
     )
+
+
+def prepare_export(draft: Path, final: Path) -> tuple[Path, Describe]:
+    """In a scene folder's draft: where houses go, and how episodes name them once it is final."""
+    (houses := draft / EXPORTED).mkdir(parents=True)
+    config = final.absolute() / write_dataset_config(houses).relative_to(draft)
+
+    def name_scene(site: Site) -> dict[str, str]:
+        name = site.scene.name
+        return {"scene_id": f"{EXPORTED}/{name}/{name}.glb", "scene_dataset_config": str(config)}
+
+    return houses, name_scene
 
 
 def open_generated(task: Task, per_scene: int, **arguments: object) -> GeneratedDataset:
@@ -128,23 +138,20 @@ def write_split(
     split: str,
     dataset: GeneratedDataset,
     count: int,
-    describe: Callable[[Site], dict[str, str]],
+    describe: Describe,
 ) -> int:
     write_top_file(folder, split, dataset)
     total = 0
-    with progress_bar(transient=True) as bar:
-        task = bar.add_task("Writing episodes", total=count, note="")
+    with progress_bar("Writing episodes", count, transient=True) as show:
         for site in map(dataset.load, range(count)):
             path = folder / "content" / f"{site.scene.name}.json.gz"
             if path.exists():
                 raise ValueError(f"two scenes are named {site.scene.name!r}; give one's folder")
             written = write_episodes(path, dataset, site, dataset.per_scene, describe(site))
             if not written:
-                bar.console.print(
-                    f"{site.scene.name} has no goal that can be reached", markup=False
-                )
+                print(f"{site.scene.name} has no goal that can be reached", file=sys.stderr)
             total += written
-            bar.advance(task)
+            show(site.number + 1)
     if not total:
         raise ValueError("no scene has a goal that can be reached, so nothing was written")
     return total

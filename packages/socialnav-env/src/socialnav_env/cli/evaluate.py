@@ -53,13 +53,9 @@ def evaluate_command(
     options = {name: value for name, value in locals().items() if name != "environment"}
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with progress_bar() as bar:
-            task = bar.add_task("Evaluating", total=None, note="")
-
-            def show(finished: int, total: int) -> None:
-                bar.update(task, completed=finished, total=total, note=f"{finished} episodes")
-
-            result = evaluate(**options, on_progress=show, **given_arguments(environment))
+        with progress_bar("Evaluating", None) as show:
+            options["on_progress"] = lambda done, total: show(done, f"{done} episodes", total)
+            result = evaluate(**options, **given_arguments(environment))
     except AgentError as error:
         if ":" in agent:  # the user's own code
             traceback.print_exception(error.__cause__)

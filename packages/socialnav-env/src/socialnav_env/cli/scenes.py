@@ -51,8 +51,7 @@ def check_scenes(
     settings = Settings.from_arguments({"scenes": scenes, **robot})
     table, problems = Table("Scene", "Mesh", "Navmesh for the robot", "Labels"), list[str]()
     paths = layout.list_scenes(scenes)
-    with progress_bar(transient=True) as bar:
-        task = bar.add_task("Checking", total=len(paths), note="")
+    with progress_bar("Checking", len(paths), transient=True) as show:
         for path in paths:
             scan, cells = Scan(path), [layout.scene_stem(path)]
             for describe in (_mesh, _navmesh, _labels):
@@ -62,7 +61,7 @@ def check_scenes(
                     cells.append("problem")
                     problems.append(str(error))
             table.add_row(*map(Text, cells))
-            bar.advance(task)
+            show(table.row_count)
     Console().print(table)
     if episodes:
         try:

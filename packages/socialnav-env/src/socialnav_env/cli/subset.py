@@ -4,11 +4,11 @@ import csv
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from socialnav_env.cli.datasets import EXPORTED, open_generated, write_split
+from socialnav_env.cli.datasets import open_generated, prepare_export, write_split
 from socialnav_env.episodes.habitat_files import list_split
 from socialnav_env.episodes.subset import (
     CATEGORIES,
@@ -22,7 +22,7 @@ from socialnav_env.evaluation import evaluate
 from socialnav_env.evaluation.tables import TextTable
 from socialnav_env.runtime.folders import new_folder
 from socialnav_env.scenes.categories import CATEGORY_IDS, GOAL_CATEGORIES
-from socialnav_env.scenes.formats.export import write_dataset_config, write_scene
+from socialnav_env.scenes.formats.export import write_scene
 
 STATISTICS_FILE = "statistics.csv"
 COLUMNS = ("euclidean_m", "geodesic_m", "steps")
@@ -100,8 +100,7 @@ def _generate(
         raise ValueError(
             f"{count:,} episodes of a category is too many; the most is {MAX_EPISODES:,}"
         )
-    (houses := draft / EXPORTED).mkdir(parents=True)
-    config = final.absolute() / write_dataset_config(houses).relative_to(draft)
+    houses, describe = prepare_export(draft, final)
     seen = sum("train" in quota for quota in quotas)
     for split, wanted in (("train", seen), ("val", len(quotas) - seen)):
         dataset = open_generated("objectnav", 1, split=split)
@@ -112,11 +111,6 @@ def _generate(
     dataset = open_generated("objectnav", count * len(categories), scenes=draft, sensors=())
     dataset.goal_names = tuple(categories)
     dataset.goal_categories = tuple(CATEGORY_IDS[name] for name in categories)
-
-    def describe(site: Any) -> dict[str, str]:
-        name = site.scene.name
-        return {"scene_id": f"{EXPORTED}/{name}/{name}.glb", "scene_dataset_config": str(config)}
-
     write_split(scratch / "train", "train", dataset, dataset.scene_count, describe)
     return list_split(scratch, "train")
 

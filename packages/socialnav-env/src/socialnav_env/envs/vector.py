@@ -1,5 +1,6 @@
 """Many environments in one batched simulator."""
 
+import functools
 from typing import Any
 
 import gymnasium as gym
@@ -40,8 +41,12 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         self.metadata = self.metadata | {"autoreset_mode": self._mode, "render_fps": fps}
         self.single_observation_space = self.batch.observation_space
         self.single_action_space = self.batch.action_space
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @functools.cached_property
+    def observation_space(self) -> gym.Space:  # type: ignore[override]
+        """Made on demand, since its bounds take three times the memory of a batch of images."""
+        return batch_space(self.single_observation_space, self.num_envs)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -19,11 +19,11 @@ Survey = tuple[list[str], NDArray[np.int32]]  # a file's scene ids, and each epi
 
 
 def survey(paths: list[Path]) -> list[Survey]:
-    with progress_bar(transient=True) as bar, ThreadPoolExecutor(available_cores()) as threads:
-        task, found = bar.add_task("Counting episodes", total=len(paths), note=""), []
+    bar, found = progress_bar("Counting episodes", len(paths), transient=True), []
+    with bar as show, ThreadPoolExecutor(available_cores()) as threads:
         for each in threads.map(_survey_one, paths):
             found.append(each)
-            bar.advance(task)
+            show(len(found))
     return found
 
 

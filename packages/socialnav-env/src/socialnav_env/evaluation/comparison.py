@@ -1,12 +1,11 @@
 """Evaluations side by side, each against the first."""
 
 import json
-import math
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
+from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_cell
 from socialnav_env.evaluation.results import IDENTITY, Evaluation
 from socialnav_env.evaluation.statistics import paired_differences, resampled_unit, summarise
 from socialnav_env.evaluation.tables import TextTable
@@ -68,14 +67,7 @@ def compare(
 
 
 def _cells(summary: dict[str, Any], sign: str) -> list[str]:
-    cells = []
-    for name, values in summary.items():
-        mean, interval, spread = as_text(name, values, sign)
-        is_clear = bool(sign and interval) and math.prod(values["ci95"]) > 0
-        cells.append(
-            " ".join(filter(None, [mean + "*" * is_clear, spread, interval and f"({interval})"]))
-        )
-    return cells
+    return [as_cell(name, values, sign) for name, values in summary.items()]
 
 
 def _setting_differences(first: Evaluation, second: Evaluation, allow: Collection[str]) -> str:

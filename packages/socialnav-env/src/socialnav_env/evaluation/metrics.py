@@ -1,5 +1,6 @@
 """The metrics that an evaluation reports, and how each is shown."""
 
+import math
 from typing import Any, NamedTuple
 
 
@@ -39,3 +40,10 @@ def as_text(name: str, summary: dict[str, Any], sign: str = "") -> tuple[str, st
     mean, low, high = (format(x, sign + style) for x in (summary["mean"], *summary["ci95"]))
     spread = "" if summary.get("std") is None else f"± {summary['std']:{style}}"
     return mean, f"{low} to {high}", spread
+
+
+def as_cell(name: str, summary: dict[str, Any], sign: str = "") -> str:
+    """Those in one line. A star marks a difference whose interval leaves out 0."""
+    mean, interval, spread = as_text(name, summary, sign)
+    star = "*" * (bool(sign and interval) and math.prod(summary["ci95"]) > 0)
+    return " ".join(filter(None, [mean + star, spread, interval and f"({interval})"]))

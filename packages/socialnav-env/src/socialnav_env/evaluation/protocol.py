@@ -59,8 +59,8 @@ def evaluate(
         checkpoint: A run's steps of training, or "best" for the one with most SPL on `val`.
         replays: Episodes shown in the report.
     """
-    counts = [("seed", seed, 0), ("seeds", seeds, 1), ("replays", replays, 0)]
-    counts += [("episodes_per_scene", episodes_per_scene, 1)] * (episodes_per_scene is not None)
+    per_scene = "episodes_per_scene", 1 if episodes_per_scene is None else episodes_per_scene, 1
+    counts = ("seed", seed, 0), ("seeds", seeds, 1), ("replays", replays, 0), per_scene
     for name, value, least in counts:
         if not isinstance(value, Integral) or not least <= value < 2**63:
             raise ValueError(f"{name}={value!r} is not accepted; give a whole number from {least}")

@@ -2,9 +2,7 @@
 
 from collections.abc import Collection
 
-import numpy as np
 from numpy.typing import NDArray
-from PIL import Image as Pillow
 
 from socialnav_env.render.camera import Camera, focal_length
 from socialnav_env.render.canvas import (
@@ -22,7 +20,7 @@ from socialnav_env.render.raster import clear, draw_model
 from socialnav_env.render.shade import shade
 from socialnav_env.runtime.jit import ZERO, compiled, f32, i64
 from socialnav_env.runtime.vectors import Vec
-from socialnav_env.scenes.mesh import Image, Mesh
+from socialnav_env.scenes.mesh import Mesh
 
 DEPTH_RANGE_M = f32(1024)
 
@@ -66,17 +64,3 @@ class Studio:
         if "depth" in images:
             images["depth"] *= DEPTH_RANGE_M
         return images
-
-
-def photograph(
-    mesh: Mesh,
-    position: Vec,
-    yaw: float = 0.0,
-    pitch: float = 0.0,
-    size: tuple[int, int] = (480, 640),
-    hfov: float = 79.0,
-) -> Image:
-    """A colour picture, drawn at twice the size and reduced to smooth its edges."""
-    doubled = (2 * size[0], 2 * size[1])
-    rgb = Studio(mesh).capture(position, yaw, pitch, doubled, hfov, ["rgb"])["rgb"]
-    return np.asarray(Pillow.fromarray(rgb).reduce(2))

@@ -77,6 +77,8 @@ class Simulator:
                 f"num_envs={num_envs!r} is not accepted; at this resolution and max_steps give "
                 f"1 to {most:,}"
             )
+        # Freeing one large block makes glibc keep, not return, that of each batch and minibatch.
+        np.empty(30 * 2**20, np.uint8)
         self.settings = settings
         self.all_envs: Envs = np.arange(num_envs, dtype=np.int32)
         self.lanes = min(settings.num_threads or available_cores(), num_envs)
