@@ -27,7 +27,9 @@ BLIND: dict[str, Any] = {"sensors": ()}
 # What each case changes of USUAL, on generated houses with three people and three cameras.
 ENV_CASES: dict[str, dict[str, Any]] = {
     "The usual": {},
-    **{f"{count:,} envs": {"num_envs": count} for count in (1, 8, 4096)},
+    "1 env": {"num_envs": 1},
+    "8 envs": {"num_envs": 8},
+    "4,096 envs": {"num_envs": 4096},
     "No people": {"num_people": 0},
     "32 people": {"num_people": 32},
     "32²": {"resolution": 32},
@@ -44,7 +46,8 @@ ENV_CASES: dict[str, dict[str, Any]] = {
     "PointNav": {"id": "SocialPointNav-v0"},
     "people_yield": {"people_yield": True},
     "crowd=rvo2": {"crowd": "rvo2"},
-    "The test split": {"split": "test"},
+    "The test split, while its houses are built": {"split": "test"},
+    "The test split, afterwards": {"split": "test", "skipped_steps": 150_000},
     "The scenarios split": {"split": "scenarios"},
     "maple, MP3D's layout": SCENES["maple"],
     "maple, HM3D's layout": {"scenes": MAPLE / "hm3d"},
@@ -79,6 +82,7 @@ COMMANDS = (
 def time_env(interface: str, case: dict[str, Any], seconds: float) -> float:
     arguments, rng = USUAL | case, np.random.default_rng(0)
     env_id, count = arguments.pop("id"), arguments.pop("num_envs")
+    skipped = arguments.pop("skipped_steps", 0)
     segmenter = RedNetSegmenter() if arguments.pop("predicts", False) else None
     if interface == "single":
         env, count = gym.make(env_id, **arguments), 1
@@ -99,13 +103,15 @@ def time_env(interface: str, case: dict[str, Any], seconds: float) -> float:
             env.get_images() if interface == "sb3" else env.render()
         return count
 
+    for _ in range(skipped // count):
+        step()
     return rate(step, seconds)
 
 
 def time_envs(seconds: float, only: str) -> Iterator[list[str]]:
     for label, case in ENV_CASES.items():
         if only in label:
-            has_single = set(case) != {"num_envs"} and "predicts" not in case
+            has_single = set(case) != {"num_envs"} and not {"predicts", "skipped_steps"} & {*case}
             cells = [f"{time_env('single', case, seconds):,.0f}" if has_single else ""]
             yield [
                 label,

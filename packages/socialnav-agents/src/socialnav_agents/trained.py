@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ ACTIONS = (
 )
 PROXIMITY = ("risk_radius", "compass_radius", "compass_sectors")
 DEFAULTS = ("robot_radius", "robot_height")  # which may be changed
+SMALL_PIXELS = 64**2  # up to here, a step costs more in calls than in arithmetic
 CURVES = ("success", "spl", "human_collision")
 
 
@@ -51,6 +53,8 @@ class TrainedAgent(Agent):
         except (KeyError, TypeError) as error:
             raise ValueError(f"{self._folder / run_folder.CONFIG_FILE} lacks {error}") from error
         self.name, self._weights = str(folder), self._folder / run_folder.POLICY_FILE
+        if math.prod(self._trained.resolution) <= SMALL_PIXELS:
+            self.usual_envs = 256
 
     def checkpoints(self) -> dict[int, Agent]:
         agents: dict[int, Any] = {}
@@ -86,7 +90,9 @@ class TrainedAgent(Agent):
         for name, size in zip(PRIVILEGED_SENSORS, (1, self._trained.compass_sectors), strict=True):
             sensors[name] = spaces.Box(0, 1, (size,))
         spaces_ = spaces.Dict(sensors), batch.action_space
-        self._policy = self._policy_class(*spaces_, **self._policy_arguments).to(get_device())
+        # PyTorch takes a second to make its first optimiser, and this policy will not learn.
+        options = self._policy_arguments | {"optimizer_class": lambda *_, **__: None}
+        self._policy = self._policy_class(*spaces_, **options).to(get_device())
         run_folder.load_weights(self._policy, self._weights)
         self._policy.set_training_mode(False)
         self._states = self._policy.initial_state(batch.num_envs)

@@ -50,7 +50,7 @@ def evaluate(
         out: A folder for the results' files and the report.
         num_episodes: Play only the split's first episodes.
         episodes_per_scene: Leave out all but this many of each scene's, its first.
-        num_envs: Episodes played at once: usually 64, or 1 for a function or an object.
+        num_envs: Episodes played at once: usually 64 or more; 1 for a function or an object.
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
