@@ -32,7 +32,10 @@ class Study:
     def jobs(self) -> list[tuple[str, int]]:
         """Agents and seeds. Seed by seed, so that a study that is cut short has every agent."""
         agents = dict.fromkeys([*self.paper.learners, *(s.agent for s in self.paper.scores)])
-        return [(agent, seed) for seed in range(self.seeds) for agent in agents]
+        return [(a, seed) for seed in range(self.seeds) for a in agents if seed in self.seeds_of(a)]
+
+    def seeds_of(self, agent: str) -> range:
+        return range(self.seeds if agent in self.paper.learners else 1)
 
     def run_of(self, agent: str, seed: int) -> Path:
         return self.folder / agent / f"seed-{seed}" / "run"

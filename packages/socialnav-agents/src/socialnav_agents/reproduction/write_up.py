@@ -21,8 +21,11 @@ Results = dict[Score, Runs]
 
 
 def write_up(study: Study) -> Path:
-    paper, seeds = study.paper, range(study.seeds)
-    results: Results = {s: [study.result(s, seed).episodes for seed in seeds] for s in paper.scores}
+    paper = study.paper
+    results: Results = {
+        score: [study.result(score, seed).episodes for seed in study.seeds_of(score.agent)]
+        for score in paper.scores
+    }
     sections = {table.title: _table(table, results) for table in paper.tables}
     sections["Findings"] = _findings(study, results)
     parts = [
