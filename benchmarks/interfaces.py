@@ -1,5 +1,7 @@
 """Every feature through every interface that users call, at sizes other than the headline's."""
 
+import socialnav_env  # noqa: F401  # isort: skip  (before PyTorch, as in a command)
+
 import subprocess
 import sys
 import tempfile

@@ -3,6 +3,8 @@
 Importing this package registers the ids in `ENVIRONMENTS`.
 """
 
+import os
+
 from socialnav_env.envs.readout import PRIVILEGED_SENSORS, GoalSpace
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.envs.wrappers import PredictedLabels
@@ -13,6 +15,10 @@ from socialnav_env.sim.crowd_models import Crowd
 from socialnav_env.sim.labelling import Segmenter
 from socialnav_env.sim.settings import PLACE_SETTINGS, Settings
 from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS, Action
+
+# PyTorch's idle threads would spin for milliseconds, on the cores that the simulator needs next.
+# It reads this when it is imported.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 __all__ = [
     "CATEGORIES",
