@@ -53,8 +53,6 @@ class TrainedAgent(Agent):
         except (KeyError, TypeError) as error:
             raise ValueError(f"{self._folder / run_folder.CONFIG_FILE} lacks {error}") from error
         self.name, self._weights = str(folder), self._folder / run_folder.POLICY_FILE
-        if math.prod(self._trained.resolution) <= SMALL_PIXELS:
-            self.usual_envs = 256
 
     def checkpoints(self) -> dict[int, Agent]:
         agents: dict[int, Any] = {}
@@ -76,6 +74,9 @@ class TrainedAgent(Agent):
                     f"{name}={requested[name]!r} is not accepted: {self.name} was trained with "
                     f"{getattr(self._trained, name)!r}"
                 )
+        # More envs span more scenes, and habitat-sim takes a process for each.
+        is_light = math.prod(wanted.resolution) <= SMALL_PIXELS and "renderer" not in requested
+        self.usual_envs = 256 if is_light else Agent.usual_envs
         return arguments
 
     def prepare(self, batch: Any) -> None:
