@@ -120,7 +120,8 @@ def test_a_declaration_is_marked_in_every_output(tmp_path, monkeypatch, capsys):
         (lambda: 1 / 0, AgentError, "failed in episode 3, after 1 steps: ZeroDivisionError"),
         (lambda: 9, AgentError, r"failed in episode 3, .* action 9 is not accepted; give 0 \(stop"),
         (lambda: None, AgentError, "failed in episode 3, .* action None is not accepted"),
-        (lambda: signal.raise_signal(signal.SIGINT), Interrupted, "interrupted in episode 3"),
+        # Not the signal itself, which a job in a shell's background ignores.
+        (lambda: signal.default_int_handler(2, None), Interrupted, "interrupted in episode 3"),
     ],
 )
 def test_finished_episodes_outlive_a_failure(ending, kind, message, maple, tmp_path):
