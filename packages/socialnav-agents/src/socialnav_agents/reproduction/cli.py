@@ -8,6 +8,7 @@ from typing import Literal
 from socialnav_agents import run_folder
 from socialnav_agents.reproduction.papers import PAPERS
 from socialnav_agents.reproduction.study import Study
+from socialnav_agents.reproduction.write_up import write_up
 from socialnav_env.cli import available_cores, progress_bar, write_whole
 
 STUDY_FILE = "study.json"
@@ -49,8 +50,6 @@ def reproduce(
         for study in studies:
             _claim_folder(study)
         _finish(studies, jobs)
-        from socialnav_agents.reproduction.write_up import write_up
-
         for study in studies:
             print(f"{study.paper.title}: {write_up(study)}")
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
 from socialnav_agents import run_folder
 from socialnav_agents.reproduction.findings import Runs, difference, pooled, verdict
 from socialnav_agents.reproduction.papers import Score, Table
 from socialnav_agents.reproduction.study import Study
 from socialnav_env.cli import write_whole
-from socialnav_env.evaluation.metrics import REPORTED, as_cell, as_text
+from socialnav_env.evaluation.metrics import REPORTED, as_cells, as_text
+from socialnav_env.evaluation.report.curves import dress_axes
 from socialnav_env.evaluation.statistics import summarise
 from socialnav_env.evaluation.tables import TextTable
 
@@ -46,8 +46,7 @@ def write_up(study: Study) -> Path:
 def _table(table: Table, results: Results) -> TextTable:
     has_labels, rows = any(row.score.labels != "none" for row in table.rows), []
     for label, score, published in table.rows:
-        summary = summarise(pooled(results[score]), table.metrics)
-        cells = [as_cell(name, values) for name, values in summary.items()]
+        cells = as_cells(summarise(pooled(results[score]), table.metrics))
         theirs = [
             "–" if figure is None else format(figure, REPORTED[name].style)
             for name, figure in zip(table.metrics, published, strict=False)
@@ -84,9 +83,7 @@ def _curves(study: Study) -> bytes:
                 axes.plot(*curve, color=f"C{colour}", linewidth=0.5, alpha=0.5)
             mean = np.mean([np.interp(curves[0][0], *curve) for curve in curves], axis=0)
             axes.plot(curves[0][0], mean, color=f"C{colour}", label=agent)
-        axes.set(title=titles[name], xlabel="steps", xlim=0, ylim=0)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.spines[["top", "right"]].set_visible(False)
+        dress_axes(axes, titles[name])
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(file := io.BytesIO(), format="png")
     return file.getvalue()

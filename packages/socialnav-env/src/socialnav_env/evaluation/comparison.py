@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_cell
+from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_cells
 from socialnav_env.evaluation.results import IDENTITY, Evaluation
 from socialnav_env.evaluation.statistics import paired_differences, resampled_unit, summarise
 from socialnav_env.evaluation.tables import TextTable
@@ -51,10 +51,10 @@ def compare(
         label = result.agent if agents.count(result.agent) == 1 else f"{result.agent} ({place})"
         marks = [result.semantic, ", ".join(result.privileged) or "none"]
         marks += [str(result.settings.get(name)) for name in allow]
-        rows.append([label, *marks, *_cells(summarise(result.episodes, metrics), "")])
+        rows.append([label, *marks, *as_cells(summarise(result.episodes, metrics))])
         if result is not first:
             changes = paired_differences(first.episodes, result.episodes, metrics)
-            rows.append(["  against the first", *[""] * len(marks), *_cells(changes, "+")])
+            rows.append(["  against the first", *[""] * len(marks), *as_cells(changes, "+")])
     header = ["Agent", "Labels", "Privileged", *allow, *(REPORTED[name].label for name in metrics)]
     count, split = len(first.seeds), first.settings["split"]
     seeds = f" and {count} seeds; ± is the spread over seeds" * (count > 1)
@@ -64,10 +64,6 @@ def compare(
         "differences. * marks a difference whose interval leaves out 0."
     )
     return TextTable(header, rows, note)
-
-
-def _cells(summary: dict[str, Any], sign: str) -> list[str]:
-    return [as_cell(name, values, sign) for name, values in summary.items()]
 
 
 def _setting_differences(first: Evaluation, second: Evaluation, allow: Collection[str]) -> str:

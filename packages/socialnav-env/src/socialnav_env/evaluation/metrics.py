@@ -42,8 +42,11 @@ def as_text(name: str, summary: dict[str, Any], sign: str = "") -> tuple[str, st
     return mean, f"{low} to {high}", spread
 
 
-def as_cell(name: str, summary: dict[str, Any], sign: str = "") -> str:
-    """Those in one line. A star marks a difference whose interval leaves out 0."""
-    mean, interval, spread = as_text(name, summary, sign)
-    star = "*" * (bool(sign and interval) and math.prod(summary["ci95"]) > 0)
-    return " ".join(filter(None, [mean + star, spread, interval and f"({interval})"]))
+def as_cells(summary: dict[str, dict[str, Any]], sign: str = "") -> list[str]:
+    """Those in one line for each metric. A star marks a difference whose interval leaves out 0."""
+    cells = []
+    for name, values in summary.items():
+        mean, interval, spread = as_text(name, values, sign)
+        star = "*" * (bool(sign and interval) and math.prod(values["ci95"]) > 0)
+        cells.append(" ".join(filter(None, [mean + star, spread, interval and f"({interval})"])))
+    return cells

@@ -149,7 +149,7 @@ def _choose_episodes(
 ) -> NDArray:
     """Their indices in the split."""
     dataset, limit = batch.simulator.dataset, MAX_EPISODES // seeds
-    scenes = range(min(batch.simulator.settings.num_scenes or len(dataset), dataset.scene_count))
+    scenes = range(batch.simulator.schedule.scene_count)
     offered: Any = range(len(dataset))
     if per_scene or len(scenes) < dataset.scene_count:
         offered = np.sort(np.concatenate([dataset.indices_in(s)[:per_scene] for s in scenes]))

@@ -31,9 +31,10 @@ class Schedule:
     def __init__(self, dataset: Dataset, pool: ScenePool, settings: Settings, envs: int) -> None:
         self._dataset, self._pool = dataset, pool
         self._width, self._scene_steps = min(settings.open_scenes, envs), settings.scene_steps or 1
+        self.scene_count = min(settings.num_scenes or dataset.scene_count, dataset.scene_count)
         # With fewer scenes than shards, some shards have the same one.
-        count = min(settings.num_scenes or dataset.scene_count, dataset.scene_count)
-        self._scenes = np.arange(settings.shard % count, count, settings.num_shards)
+        first = settings.shard % self.scene_count
+        self._scenes = np.arange(first, self.scene_count, settings.num_shards)
         self._has_warned = False
         self.restart(np.random.default_rng())
 

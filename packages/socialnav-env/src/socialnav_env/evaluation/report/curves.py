@@ -1,6 +1,7 @@
 """Learning curves."""
 
 import io
+from typing import Any
 
 from socialnav_env.evaluation.metrics import REPORTED
 
@@ -12,7 +13,6 @@ def draw_curves(curves: Curves, selection: dict[int, float]) -> bytes:
     if not any(curves.values()):
         return b""
     from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter
 
     figure = Figure(figsize=(3.2 * len(curves), 2.6), layout="constrained")
     panels = figure.subplots(1, len(curves), squeeze=False)[0]
@@ -21,8 +21,15 @@ def draw_curves(curves: Curves, selection: dict[int, float]) -> bytes:
         if name == "spl" and selection:
             axes.plot([*selection], [*selection.values()], "o", color="#d94831", label="val")
             axes.legend(frameon=False)
-        axes.set(title=REPORTED[name].label, xlabel="steps", xlim=0, ylim=0)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.spines[["top", "right"]].set_visible(False)
+        dress_axes(axes, REPORTED[name].label)
     figure.savefig(file := io.BytesIO(), format="svg", transparent=True, metadata={"Date": None})
     return file.getvalue()
+
+
+def dress_axes(axes: Any, title: str) -> None:
+    """For curves over steps of training, once they are plotted."""
+    from matplotlib.ticker import EngFormatter
+
+    axes.set(title=title, xlabel="steps", xlim=0, ylim=0)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
