@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from socialnav_env import CATEGORIES, GOAL_CATEGORIES, Action
+from socialnav_env import CATEGORIES, Action
 
 
 def act(observation):
     """Drive towards the goal if it is in view, and otherwise roam."""
     depth, labels = observation["depth"][..., 0], observation["semantic"][..., 0]
     height, width = depth.shape
-    is_goal = labels == CATEGORIES.index(GOAL_CATEGORIES[observation["objectgoal"]])
+    is_goal = labels == CATEGORIES.index(observation.goal_name)
     if is_goal.any():
         if depth[is_goal].min() < 0.07:  # about 0.8 m
             return Action.STOP

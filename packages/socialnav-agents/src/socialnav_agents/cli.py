@@ -6,16 +6,23 @@ import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from socialnav_agents import plan, run_logs
 from socialnav_agents.ddppo.workers import WorkerLostError, join_workers
+from socialnav_agents.methods import describe_defaults
 from socialnav_agents.run_folder import CONFIG_FILE
 from socialnav_agents.training import Training, build_model
-from socialnav_env.cli import EnvFlags, given_arguments, progress_bar
+from socialnav_env.cli import env_flags, given_arguments, handling_signals, progress_bar
 
-STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGUSR1")]
+STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"
+
+if TYPE_CHECKING:
+    EnvFlags = Any
+else:
+    EnvFlags = env_flags(describe_defaults())
 
 
 def train(
@@ -45,11 +52,12 @@ def train(
             lstm, smt or smtsc.
         out: A new folder for the run.
         scale: How large: laptop (the default), which suits two cores, gpu or paper.
-        steps: Train for this many env steps in all; at paper scale, usually 125 million.
-        minutes: Train for this long in all; at other scales, usually 10.
+        steps: Train for this many env steps in all; at paper scale, by default 125 million.
+        minutes: Train for this long in all; at other scales, by default 10.
         seed: Of the network and of the order of episodes; usually 0.
         resume: Carry on the run in --out, with its own settings.
-        init: Start from the weights of pretrained, or of a run of the same method and scale.
+        init: Start from the weights, sensors and robot of pretrained, or of a run of the same
+            method and scale.
         env: The environment's id; usually SocialObjectNav-v0.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
@@ -88,6 +96,11 @@ def train(
         if compile and (images := getattr(model.policy.features_extractor, "images", None)):
             images.compile()
         training = Training(config, out, model, resume)
+        if rank == 0 and training.has_new_episodes:
+            print(
+                "The scenes or the workers are not the checkpoint's, so new episodes begin.",
+                file=sys.stderr,
+            )
         bar = progress_bar(f"Training on {device}", is_shown=rank == 0)
         with _stopping(training), bar as show:
             has_finished = training.run(show, wandb)
@@ -98,13 +111,13 @@ def train(
             )
         sys.exit(128 + training.stop_signal)
     if rank == 0:
+        run = out if out.parent.parts else f"./{out}"  # which no built-in name can hide
         print(
-            f"Trained for {model.num_timesteps:,} steps. Next: socialnav evaluate {out} --out DIR"
+            f"Trained for {model.num_timesteps:,} steps. Next: socialnav evaluate {run} --out DIR"
         )
 
 
-@contextlib.contextmanager
-def _stopping(training: Training) -> Iterator[None]:
+def _stopping(training: Training) -> contextlib.AbstractContextManager[None]:
     """Signals ask the run to save and stop. A second Ctrl-C does not wait for that."""
 
     def ask_to_stop(number: int, _: object) -> None:
@@ -112,12 +125,7 @@ def _stopping(training: Training) -> Iterator[None]:
             raise KeyboardInterrupt
         training.stop_signal = number
 
-    usual = {number: signal.signal(number, ask_to_stop) for number in STOP_SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
+    return handling_signals(STOP_SIGNALS, ask_to_stop)
 
 
 @contextlib.contextmanager
@@ -133,6 +141,9 @@ def _explained(out: Path) -> Iterator[None]:
         raise WorkerLostError(
             f"{error}. --resume carries on from the last checkpoint in {out}"
         ) from error
+    except FloatingPointError as error:
+        error.add_note(f"Nothing in {out} was overwritten since")
+        raise
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT) and (out / CONFIG_FILE).exists():
             error.add_note(f"What {out} holds is whole. Make room, and --resume carries on")

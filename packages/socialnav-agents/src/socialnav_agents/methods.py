@@ -1,11 +1,13 @@
 """What `socialnav train` learns, and at what size."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from socialnav_agents.auxiliary import GENERAL_TASKS, TASKS
 from socialnav_agents.policies.belief import THESIS_EXTRACTOR
 from socialnav_env import PRIVILEGED_SENSORS, Settings
+from socialnav_env.cli import as_flag_value
 
 # The auxiliary tasks of the thesis' methods. All but `gru` are a `BeliefPolicy`.
 THESIS_METHODS = {
@@ -141,6 +143,31 @@ SCENE_SCALES = {
         policy={"hidden_size": 256, "features_extractor_kwargs": {}},
     ),
 }
+
+
+def describe_defaults() -> dict[str, str]:
+    """For `train --help`: each argument of the env that a recipe sets, with its values."""
+    families = SCALES, SCENE_SCALES
+    names = {name for scales in families for each in scales.values() for name in each.env_arguments}
+
+    def by_scale(scales: Mapping[str, Scale | Recipe], name: str) -> str:
+        default = getattr(Settings, name)
+        values = {k: as_flag_value(v.env_arguments.get(name, default)) for k, v in scales.items()}
+        if len(set(values.values())) == 1:
+            return values["laptop"]
+        return ", ".join(f"{value} at {scale} scale" for scale, value in values.items())
+
+    found = {}
+    for name in names:
+        usual, scenes = (by_scale(scales, name) for scales in families)
+        found[name] = (
+            usual if usual == scenes else f"{usual}; for {'/'.join(SCENE_METHODS)}, {scenes}"
+        )
+    return found | {
+        "device": "cpu at laptop scale; otherwise cuda if there is a GPU",
+        "proximity_sensors": "True if the method or --use-proximity needs them",
+        "split": Settings.split,
+    }
 
 
 def find_recipe(

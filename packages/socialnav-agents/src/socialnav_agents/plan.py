@@ -14,7 +14,7 @@ from socialnav_agents import run_folder
 from socialnav_agents.methods import SCALES, SCENE_METHODS, find_recipe
 from socialnav_agents.perception.frozen import ROLES, find_network
 from socialnav_agents.perception.weights import describe
-from socialnav_env import PLACE_SETTINGS, Settings
+from socialnav_env import PLACE_SETTINGS, Settings, settings_of
 
 DEFAULT_MINUTES = 10.0
 
@@ -64,18 +64,41 @@ def with_frozen(policy: dict[str, Any], networks: dict[str, Any]) -> dict[str, A
     return policy | {"features_extractor_kwargs": policy["features_extractor_kwargs"] | networks}
 
 
+def _config_to_start_from(request: Request, scale: str) -> dict[str, Any]:
+    if not request.init:
+        return {}
+    source = run_folder.read_config(run_folder.find_run(request.init))
+    wanted = {"method": request.method, "scale": scale, "use_proximity": request.use_proximity}
+    for name, value in wanted.items():
+        if source.get(name) != value:
+            raise ValueError(
+                f"--init needs a run with {name}={value!r}; {request.init} has {source.get(name)!r}"
+            )
+    return source
+
+
 def new_config(request: Request, folder: Path) -> dict[str, Any]:
     run_folder.require_unused(folder)
     scale = request.scale or "laptop"
     is_plain = not {"renderer", "crowd"} & set(request.env_arguments)  # others run on the CPU
     device = "cuda" if scale != "laptop" and is_plain and torch.cuda.is_available() else "cpu"
-    arguments = {"device": device} | request.env_arguments
+    source = _config_to_start_from(request, scale)
+    names = set(settings_of("sensors", "robot")) - {"proximity_sensors"}
+    inherited = {k: v for k, v in source.get("env_arguments", {}).items() if k in names}
+    arguments = {"device": device} | inherited | request.env_arguments
     recipe = find_recipe(request.method, scale, arguments, request.use_proximity)
     roles = [*ROLES][: (request.method in SCENE_METHODS) + (request.method == "smtsc")]
     for role in set(request.frozen) - set(roles):
         raise ValueError(f"{request.method} takes no --{role.replace('_', '-')}")
-    frozen = dict.fromkeys(roles, "pretrained") | request.frozen
-    shapes = {role: describe(find_network(role, source)) for role, source in frozen.items()}
+    # Unless others are named, the frozen networks come with the weights that were trained on them.
+    inherited_roles = [role for role in roles if source and role not in request.frozen]
+    frozen = dict.fromkeys(roles, "pretrained") | source.get("frozen", {}) | request.frozen
+    shapes = {
+        role: source["policy"]["features_extractor_kwargs"][role]
+        if role in inherited_roles
+        else describe(find_network(role, frozen[role]))
+        for role in roles
+    }
     recipe = replace(recipe, policy=with_frozen(recipe.policy, shapes))
     steps = None if request.minutes else request.steps or SCALES[scale].steps
     # A run of a few steps should not wait for a whole rollout of the usual width.
@@ -89,6 +112,8 @@ def new_config(request: Request, folder: Path) -> dict[str, Any]:
         "use_proximity": request.use_proximity,
         "frozen": frozen,
         "init": request.init and _source(request.init),
+        "inherited_frozen": inherited_roles,
+        "trained_on": run_folder.training_sets(source) if source else [],
         "budget": {
             "steps": steps,
             "minutes": None if steps else request.minutes or DEFAULT_MINUTES,
@@ -103,7 +128,8 @@ def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
     """The run's own settings. The request may repeat them, and change the budget."""
     config = run_folder.read_config(folder)
     try:
-        saved = config["env_arguments"]
+        config["trained_on"] = run_folder.training_sets(config)
+        saved = Settings.defaults() | config["env_arguments"]
         arguments = Settings.from_arguments(saved | request.env_arguments).as_dict()
         labels = {
             name: getattr(request, name) for name in ("method", "scale", "seed", "env", "n_envs")

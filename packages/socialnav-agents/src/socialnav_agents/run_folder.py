@@ -5,16 +5,17 @@ import csv
 import io
 import json
 import pickle
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
+import gymnasium as gym
 import safetensors.torch
 import torch
 from torch import nn
 
-from socialnav_env.cli import write_whole
+from socialnav_env.cli import hold_lock, write_whole
+from socialnav_env.evaluation import refuse_namesake
 
 FORMAT_VERSION = 1
 CONFIG_FILE, POLICY_FILE, CHECKPOINTS = "config.json", "policy.safetensors", "checkpoints"
@@ -24,7 +25,10 @@ SHIPPED = Path(__file__).parent / "weights"
 
 
 def find_run(name: Path | str) -> Path:
-    return SHIPPED / "agent" if name == "pretrained" else Path(name)
+    if name != "pretrained":
+        return Path(name)
+    refuse_namesake(name, CONFIG_FILE)
+    return SHIPPED / "agent"
 
 
 def require_unused(folder: Path) -> None:
@@ -34,15 +38,9 @@ def require_unused(folder: Path) -> None:
         )
 
 
-@contextlib.contextmanager
-def hold(folder: Path) -> Iterator[None]:
-    """Keep other runs out of the folder. The lock ends with the process, however that ends."""
-    try:
-        lock = filelock.FileLock(folder / LOCK_FILE, blocking=False).acquire()
-    except filelock.Timeout:
-        raise FileExistsError(f"another process is training in {folder}") from None
-    with lock:
-        yield
+def hold(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """Keep other runs out of the folder."""
+    return hold_lock(folder / LOCK_FILE, f"another process is training in {folder}")
 
 
 def write_config(folder: Path, config: dict[str, Any]) -> None:
@@ -114,8 +112,34 @@ def save_weights(policy: nn.Module, path: Path) -> None:
     write_whole(path, safetensors.torch.save(weights))
 
 
-def load_weights(policy: nn.Module, path: Path) -> None:
+def load_weights(policy: nn.Module, path: Path, keep: Sequence[str] = ()) -> None:
+    """The policy keeps its own weights whose names start with any of `keep`."""
+    own = {name: x for name, x in policy.state_dict().items() if name.startswith(tuple(keep))}
     try:
-        policy.load_state_dict(safetensors.torch.load(path.read_bytes()))
+        stored = safetensors.torch.load(path.read_bytes())
+        stored = {name: x for name, x in stored.items() if not name.startswith(tuple(keep))}
+        policy.load_state_dict(stored | own)
     except (RuntimeError, safetensors.SafetensorError) as error:
         raise ValueError(f"{path} does not hold the policy in {CONFIG_FILE}: {error}") from error
+    require_finite(stored, path)
+
+
+def require_finite(weights: dict[str, torch.Tensor], path: Path) -> None:
+    for name, values in weights.items():
+        if not values.isfinite().all():
+            raise ValueError(
+                f"{path} cannot be used: {name} is NaN or infinite, so training diverged"
+            )
+
+
+def training_sets(config: dict[str, Any]) -> list[dict[str, Any] | None]:
+    """What a run has trained on. The first release kept only paths; None is one that is gone."""
+    if "trained_on" in config:
+        return config["trained_on"]
+    names = "scenes", "episodes", "split", "num_scenes"
+    arguments = {name: config["env_arguments"].get(name) for name in names}
+    try:
+        env: Any = gym.make(config["env"], sensors=(), **arguments)
+    except (OSError, ValueError):
+        return [None]
+    return env.action_space.trained_with["contents"]

@@ -1,7 +1,6 @@
 """One training run, from its `config.json` to a full run folder."""
 
 import contextlib
-import json
 import math
 import time
 from collections.abc import Callable
@@ -29,7 +28,9 @@ ENDLESS = 2**62
 def build_model(config: dict[str, Any], rank: int = 0, workers: int = 1) -> DDPPO:
     arguments = config["env_arguments"] | {"shard": rank, "num_shards": workers}
     envs = make_vec_env(config["env"], config["n_envs"], **arguments)
-    sources = {} if config["steps_done"] else config["frozen"]  # a checkpoint holds their weights
+    # A checkpoint holds the frozen networks' weights, as does a run that is started from.
+    stored = config["frozen"] if config["steps_done"] else config.get("inherited_frozen", ())
+    sources = {role: source for role, source in config["frozen"].items() if role not in stored}
     rate, anneals = config["learning_rate"], config["anneals"]
     return DDPPO(
         config["policy_class"],
@@ -54,6 +55,7 @@ class Training(BaseCallback):
     """
 
     model: DDPPO
+    takes_tensors = True
 
     def __init__(self, config: dict[str, Any], folder: Path, model: DDPPO, resumes: bool) -> None:
         super().__init__()
@@ -69,9 +71,15 @@ class Training(BaseCallback):
             "env_arguments": self._settings.as_dict() | {"shard": 0, "num_shards": 1},
             "goals": {"names": self._goal_names, "categories": goals.categories if goals else ()},
         }
+        earlier = config.get("trained_on", [])
+        contents = model.action_space.trained_with["contents"]  # type: ignore[attr-defined]
+        self._config["trained_on"] = earlier + [each for each in contents if each not in earlier]
+        self.has_new_episodes = False
         if config["steps_done"] or (folder / run_folder.RESUME_FILE).exists():
+            self._require_same_goals(config, f"the run in {folder}")
             saved = run_folder.read_checkpoint(folder)
-            checkpoint.restore(model, saved)
+            run_folder.require_finite(saved["learner"], folder / run_folder.RESUME_FILE)
+            self.has_new_episodes = not checkpoint.restore(model, saved)
             self._has_seen = saved["goals_seen"]
         elif config.get("init"):
             self._start_from(run_folder.find_run(config["init"]))
@@ -79,15 +87,19 @@ class Training(BaseCallback):
         model.set_logger(Logger(None, []))
         model._setup_learn(0, reset_num_timesteps=False)
 
+    def _require_same_goals(self, config: dict[str, Any], owner: str) -> None:
+        if (theirs := tuple(config["goals"]["names"])) != self._goal_names:
+            raise ValueError(
+                f"{owner} numbers its goals {', '.join(theirs) or 'as points'}, and these episodes "
+                f"have {', '.join(self._goal_names) or 'points'}; they need the same table of goals"
+            )
+
     def _start_from(self, source: Path) -> None:
-        theirs, ours = run_folder.read_config(source), json.loads(json.dumps(self._config))
-        for name in ("method", "scale", "use_proximity", "goals"):
-            if theirs.get(name) != ours[name]:
-                raise ValueError(
-                    f"--init needs a run with {name}={ours[name]!r}; {source} has "
-                    f"{theirs.get(name)!r}"
-                )
-        run_folder.load_weights(self.model.policy, source / run_folder.POLICY_FILE)
+        theirs, inherited = run_folder.read_config(source), self._config.get("inherited_frozen", ())
+        self._require_same_goals(theirs, f"--init {source}")
+        named = [role for role in self._config["frozen"] if role not in inherited]
+        keep = [f"features_extractor.{role}." for role in named]
+        run_folder.load_weights(self.model.policy, source / run_folder.POLICY_FILE, keep)
         seen = [name in theirs["goals_seen"] for name in self._goal_names]
         self._has_seen = torch.tensor(seen, dtype=torch.bool)
 

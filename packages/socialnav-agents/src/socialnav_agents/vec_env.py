@@ -1,6 +1,8 @@
 """The batched simulator as a Stable-Baselines3 `VecEnv`."""
 
+import copy
 import io
+import json
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +17,17 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from socialnav_env import ENVIRONMENTS, METRICS, OUTCOMES, REWARD_TERMS, PredictedLabels, Segmenter
 
 REWARD_KEYS = [f"reward_{name}" for name in REWARD_TERMS]
+# SB3's own error says no more than that it met an unknown space, which it quotes.
+NO_STACKING = (
+    "; `objectgoal` is Discrete, so stacking frames with VecFrameStack is not supported: use a "
+    "recurrent policy"
+)
+
+
+class Observations(dict):
+    """Stock SB3 saves a model's last observations, which so record the env that it trained on."""
+
+    trained_with: str  # as in `ActionSpace`, as JSON text, which a wrapper's deep copy shares
 
 
 def make_vec_env(
@@ -31,7 +44,7 @@ def make_vec_env(
     envs = gym.make_vec(env_id, n_envs, autoreset_mode=mode, **arguments)
     venv = BatchedVecEnv(PredictedLabels(envs, segmenter).unwrapped if segmenter else envs)
     if seed is not None:
-        venv.seed(seed)
+        venv.seed(int(seed))
     return venv
 
 
@@ -40,7 +53,13 @@ class BatchedVecEnv(VecEnv):
 
     def __init__(self, envs: Any) -> None:
         self.envs = envs
-        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        space = copy.copy(envs.single_observation_space)
+        space.spaces = dict(space.spaces)  # `VecNormalize` changes it in place
+        if "objectgoal" in space.spaces:
+            space.spaces["objectgoal"] = copy.copy(space["objectgoal"])
+            space["objectgoal"].remark = NO_STACKING
+        super().__init__(envs.num_envs, space, envs.single_action_space)
+        self._trained_with = json.dumps(envs.single_action_space.trained_with)
         self.metadata = envs.metadata
         self.totals = np.zeros((envs.num_envs, 1 + len(REWARD_KEYS)))  # steps, then each term
         self.start_time = time.monotonic()
@@ -55,7 +74,7 @@ class BatchedVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self.reset_infos, self.totals[:] = _split(info, slice(None)), 0
-        return observations
+        return self._marked(observations)
 
     def step_async(self, actions: NDArray) -> None:
         self._actions = actions
@@ -64,7 +83,7 @@ class BatchedVecEnv(VecEnv):
         observations, rewards, terminated, truncated, info = _on_host(self.envs.step(self._actions))
         dones, final = terminated | truncated, info.pop("final_info", None)
         final_observations = info.pop("final_obs", None)
-        infos = _split(info, slice(None))
+        infos = _split(info | {"TimeLimit.truncated": np.zeros_like(dones)}, slice(None))
         self.totals[:, 0] += 1
         for column, key in enumerate(REWARD_KEYS, 1):
             self.totals[:, column] += np.where(dones, final[key], info[key]) if final else info[key]
@@ -79,7 +98,16 @@ class BatchedVecEnv(VecEnv):
                 last["terminal_observation"] = final_observations[env]
             last["TimeLimit.truncated"] = bool(truncated[env])
             self.reset_infos[env], infos[env], self.totals[env] = infos[env], last, 0
-        return observations, rewards, dones, infos
+        return self._marked(observations), rewards, dones, infos
+
+    def latest_observations(self) -> dict[str, NDArray]:
+        """Of a simulator on a GPU, which `DDPPO` may have stepped without this class."""
+        return self._marked(_on_host(self.envs.observations))
+
+    def _marked(self, observations: dict[str, NDArray]) -> Observations:
+        marked = Observations(observations)
+        marked.trained_with = self._trained_with
+        return marked
 
     def save_state(self) -> bytes:
         file = io.BytesIO()
@@ -91,7 +119,7 @@ class BatchedVecEnv(VecEnv):
         file = io.BytesIO(data)
         totals = np.load(file)
         observations, self.totals = _on_host(self.envs.load_state(file.read())), totals
-        return observations
+        return self._marked(observations)
 
     def close(self) -> None:
         self.envs.close()
@@ -101,7 +129,9 @@ class BatchedVecEnv(VecEnv):
         return images
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self.envs, attr_name) for _ in self._get_indices(indices)]
+        is_space = attr_name in ("observation_space", "action_space")
+        value = getattr(self.envs, f"single_{attr_name}" if is_space else attr_name)
+        return [value for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise AttributeError(

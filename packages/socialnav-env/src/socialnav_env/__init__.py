@@ -5,7 +5,7 @@ Importing this package registers the ids in `ENVIRONMENTS`.
 
 import os
 
-from socialnav_env.envs.readout import PRIVILEGED_SENSORS, GoalSpace
+from socialnav_env.envs.readout import PRIVILEGED_SENSORS, ActionSpace, GoalSpace
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.envs.wrappers import PredictedLabels
 from socialnav_env.evaluation import compare, evaluate
@@ -13,7 +13,8 @@ from socialnav_env.render.palette import PALETTE
 from socialnav_env.scenes.categories import CATEGORIES, GOAL_CATEGORIES, PERSON
 from socialnav_env.sim.crowd_models import Crowd
 from socialnav_env.sim.labelling import Segmenter
-from socialnav_env.sim.settings import PLACE_SETTINGS, Settings
+from socialnav_env.sim.settings import PLACE_SETTINGS, Settings, settings_of
+from socialnav_env.sim.snapshot import OtherScenesError
 from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS, Action
 
 # PyTorch's idle threads would spin for milliseconds, on the cores that the simulator needs next.
@@ -32,11 +33,14 @@ __all__ = [
     "PRIVILEGED_SENSORS",
     "REWARD_TERMS",
     "Action",
+    "ActionSpace",
     "Crowd",
     "GoalSpace",
+    "OtherScenesError",
     "PredictedLabels",
     "Segmenter",
     "Settings",
     "compare",
     "evaluate",
+    "settings_of",
 ]

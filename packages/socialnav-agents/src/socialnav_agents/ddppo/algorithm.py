@@ -1,7 +1,11 @@
 """`DDPPO`: collect a rollout, update on it, and repeat."""
 
+import io
 import math
+import os
 import time
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,20 +17,31 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
+from stable_baselines3.common.utils import FloatSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
-from socialnav_agents.ddppo.device_feed import DeviceFeed, is_on_device
+from socialnav_agents.ddppo.background import BackgroundUpdates
+from socialnav_agents.ddppo.callbacks import RolloutView, needs_numpy
+from socialnav_agents.ddppo.device_feed import DeviceFeed, as_model_sees, is_on_device
 from socialnav_agents.ddppo.feed import Feed
+from socialnav_agents.ddppo.outputs import find_taken, write_once
+from socialnav_agents.ddppo.pooling import Pool, interleave
 from socialnav_agents.ddppo.rollout import Rollout
-from socialnav_agents.ddppo.update import BackgroundUpdates, Logs, UpdateSettings, update
+from socialnav_agents.ddppo.update import Logs, UpdateSettings, update
 from socialnav_agents.ddppo.workers import Workers
 from socialnav_agents.policies.base import SequencePolicy, map_tensors, require_counts
 from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.gru import GruPolicy
 from socialnav_agents.policies.heads import sample
 from socialnav_agents.policies.smt import LstmPolicy, ReactivePolicy, SmtPolicy, SmtscPolicy
+from socialnav_env import ActionSpace
+from socialnav_env.cli import write_whole
+from socialnav_env.evaluation import find_wrappers
 
 _MONITOR_NAMES = {"r": "ep_rew_mean", "l": "ep_len_mean"}
+# Arguments of `PPO` that have no meaning here, each with the one value that is accepted.
+_UNSUPPORTED = {"use_sde": False, "sde_sample_freq": -1, "batch_size": None}
+_UNSUPPORTED |= {"rollout_buffer_class": None, "rollout_buffer_kwargs": None}
 
 
 class DDPPO(BaseAlgorithm):
@@ -61,7 +76,7 @@ class DDPPO(BaseAlgorithm):
         n_epochs: int = 1,
         gamma: float = 0.99,
         gae_lambda: float = 0.95,
-        clip_range: float = 0.2,
+        clip_range: float | Schedule = 0.2,
         normalize_advantage: bool = True,
         ent_coef: float = 0.01,
         vf_coef: float = 0.5,
@@ -78,7 +93,18 @@ class DDPPO(BaseAlgorithm):
         seed: int | None = None,
         device: torch.device | str = "auto",
         _init_setup_model: bool = True,
+        *,
+        clip_range_vf: float | Schedule | None = None,
+        target_kl: float | None = None,
+        **others: Any,
     ) -> None:
+        for name, value in others.items():
+            if name not in _UNSUPPORTED or value != _UNSUPPORTED[name]:
+                raise _not_supported(name)
+        if not (clip_range_vf is None or callable(clip_range_vf) or clip_range_vf > 0):
+            raise ValueError(
+                f"clip_range_vf={clip_range_vf!r} is not accepted; give None, or over 0"
+            )
         require_counts(n_steps=n_steps, n_minibatches=n_minibatches, n_epochs=n_epochs)
         require_counts(max_frames=1 if max_frames is None else max_frames)
         for name, share in (("tether_switch", tether_switch), ("preemption", preemption)):
@@ -89,22 +115,27 @@ class DDPPO(BaseAlgorithm):
             env,
             learning_rate,
             policy_kwargs,
-            stats_window_size,
+            int(stats_window_size),
             tensorboard_log,
             verbose,
             device,
             support_multi_env=True,
-            seed=seed,
+            seed=None if seed is None else int(seed),
             supported_action_spaces=(spaces.Discrete,),
         )
-        self.n_steps, self.n_minibatches, self.n_epochs = n_steps, n_minibatches, n_epochs
-        self.gamma, self.gae_lambda, self.clip_range = gamma, gae_lambda, clip_range
+        self.n_steps, self.n_minibatches, self.n_epochs = map(
+            int, (n_steps, n_minibatches, n_epochs)
+        )
+        self.gamma, self.gae_lambda, self.target_kl = gamma, gae_lambda, target_kl
+        self.clip_range: Any = clip_range
+        self.clip_range_vf: Any = clip_range_vf
         self.ent_coef, self.vf_coef, self.aux_coef = ent_coef, vf_coef, aux_coef
         self.normalize_advantage, self.max_grad_norm = normalize_advantage, max_grad_norm
-        self.max_frames, self.tether_switch = max_frames, tether_switch
+        self.max_frames, self.tether_switch = max_frames and int(max_frames), tether_switch
         self.overlap, self.preemption = overlap, preemption
         self.seconds_trained, self._clock_start = 0.0, time.monotonic()
         if _init_setup_model:
+            self._record_env()
             self._setup_model()
 
     def _setup_model(self) -> None:
@@ -114,6 +145,10 @@ class DDPPO(BaseAlgorithm):
                 f"{self.policy_class.__name__}"
             )
         self._setup_lr_schedule()
+        self.clip_range, self.clip_range_vf = map(
+            _as_schedule, (self.clip_range, self.clip_range_vf)
+        )
+        self.rollout_buffer = RolloutView(self)
         self.set_random_seed(self.seed)
         arguments: Any = self.observation_space, self.action_space, self.lr_schedule
         self.policy = self.policy_class(*arguments, **self.policy_kwargs).to(self.device)
@@ -126,7 +161,28 @@ class DDPPO(BaseAlgorithm):
     def _setup_learn(self, *arguments: Any, **options: Any) -> tuple[int, BaseCallback]:
         if self.device.type == "cpu" and self._last_obs is None:  # a GPU says when it is full
             self._check_memory()
-        return super()._setup_learn(*arguments, **options)
+        self._record_env()
+        log_folder = self.tensorboard_log
+        if find_taken(self.workers, [log_folder])[0]:
+            self.tensorboard_log = None
+        try:
+            total_timesteps, callback = super()._setup_learn(*arguments, **options)
+        finally:
+            self.tensorboard_log = log_folder
+        write_once(self.workers, self.logger, callback, self.env)
+        return total_timesteps, callback
+
+    def _record_env(self) -> None:
+        """Note what evaluation must repeat. `save` keeps it."""
+        if self.env is None:
+            return
+        self.training_wrappers = find_wrappers(self.env)
+        old, new = self.action_space, self.env.action_space
+        if isinstance(new, ActionSpace):
+            earlier = old.trained_with["contents"] if isinstance(old, ActionSpace) else []
+            contents = [*earlier, *(c for c in new.trained_with["contents"] if c not in earlier)]
+            new = ActionSpace(new.names, new.trained_with | {"contents": contents})
+        self.action_space = new
 
     def _check_memory(self) -> None:
         """The system would grant a rollout of any size, and kill the process as it filled."""
@@ -173,73 +229,98 @@ class DDPPO(BaseAlgorithm):
     ) -> Self:
         """As in SB3. The run and its schedules also end at `max_seconds` of training in all."""
         workers = self.workers
+        pool = Pool(workers, self.env)
         total_timesteps, callback = self._setup_learn(
-            total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
+            int(total_timesteps),
+            callback,
+            reset_num_timesteps,
+            tb_log_name,
+            progress_bar and workers.rank == 0,
         )
         self.seconds_trained *= not reset_num_timesteps
-        self._clock_start = time.monotonic() - self.seconds_trained
+        self._clock_start, iteration = time.monotonic() - self.seconds_trained, 0
         if len(self._state) != self.n_envs:
             self._state, self._carried = self.policy.initial_state(self.n_envs), {}
         if self.overlap and self._background is None:
             self._background = BackgroundUpdates(self.policy)
-        callback.on_training_start(locals(), globals())
+        pool.note_weights(self.policy)
         try:
-            while (
-                done := max(
-                    self.num_timesteps / total_timesteps, self.seconds_trained / max_seconds
-                )
-            ) < 1:
+            callback.on_training_start(locals(), globals())
+            while self.num_timesteps < total_timesteps and self.seconds_trained < max_seconds:
+                done = max(self.num_timesteps / total_timesteps, self.seconds_trained / max_seconds)
                 self._current_progress_remaining = 1 - done
-                if self.policy.tethered and done >= self.tether_switch:
-                    self.policy.heads.acting = 1
-                if (rollout := self.collect(callback)) is None:
+                self._choose_head(done)
+                rollout = self.collect(callback)
+                settings = self._update_settings(draws_seed=rollout is not None)
+                pool.share(self.policy, self.logger, self._shared_settings(settings))
+                if rollout is None:
                     break
-                settings = self._update_settings()
                 if self._background:
-                    self._record(self._background.finish())
+                    logs = self._background.finish(self.policy)
                     self._background.start(rollout, settings, workers)
                 else:
-                    self._record(update(self.policy, rollout, settings, workers))
-                self._n_updates += self.n_epochs
-                if log_interval and self._n_updates // self.n_epochs % log_interval == 0:
+                    logs = update(self.policy, rollout, settings, workers)
+                pool.note_weights(self.policy)
+                self._record(logs)
+                self._n_updates, iteration = self._n_updates + settings.n_epochs, iteration + 1
+                if log_interval and iteration % log_interval == 0:
+                    self.logger.record("time/iterations", iteration, exclude="tensorboard")
                     self.dump_logs()
+                    for name, value in logs.items():  # as under PPO, for callbacks to read
+                        self.logger.record(name, value)
         finally:
             background, self._background = self._background, None
             if background:
-                self._record(background.finish())
+                self._record(background.finish(self.policy))
+            if is_on_device(self) and not needs_numpy(callback):
+                self._last_obs = as_model_sees(self, self.env.unwrapped.latest_observations())  # type: ignore[attr-defined]
         callback.on_training_end()
         return self
 
+    def _choose_head(self, done: float) -> None:
+        """Until the switch the first head learns, even if an earlier run had retired it."""
+        heads = self.policy.heads
+        if self.policy.tethered and done >= self.tether_switch:
+            heads.acting = 1
+        elif heads.acting:
+            heads.restart()
+
     def collect(self, callback: BaseCallback) -> Rollout | None:
         """The next `n_steps` of every env, or None if any worker's callback has asked to stop."""
-        policy, workers = self.policy, self.workers
-        policy.set_training_mode(False)
+        self.policy.set_training_mode(False)
         callback.on_rollout_start()
-        feed = DeviceFeed(self) if is_on_device(self) else Feed(self)
-        steps_before = self.num_timesteps
+        policy, workers, buffer = self.policy, self.workers, self.rollout_buffer
+        stays_on_device = is_on_device(self) and not needs_numpy(callback)
+        feed = DeviceFeed(self) if stays_on_device else Feed(self)
+        steps_before, length = self.num_timesteps, self.n_steps
         observations, live = policy.remember(feed.observations), policy.heads.acting
-        rollout = Rollout(self.n_steps, observations, self._state, policy.heads.count - live)
-        chances = self._rng.random((self.n_steps, self.n_envs), np.float32)
+        rollout = Rollout(length, observations, self._state, policy.heads.count - live)
+        buffer.begin(rollout)
+        constants = {"self": self, "env": self.env, "callback": callback, "rollout": rollout}
+        callback.update_locals(constants | {"rollout_buffer": buffer, "n_rollout_steps": length})
+        chances = self._rng.random((length, self.n_envs), np.float32)
         for step, chance in enumerate(torch.as_tensor(chances, device=self.device)):
             log_probs, values, self._state = policy.step(observations, self._state, feed.is_first)
             chosen = sample(log_probs[:, 0], chance)
+            log_probs = log_probs.take_along_dim(chosen[:, None, None], 2).squeeze(2)
             rollout.store_observations(step, observations)
-            rollout.is_first[step], rollout.actions[step] = feed.is_first, chosen
-            rollout.log_probs[step] = log_probs.take_along_dim(chosen[:, None, None], 2).squeeze(2)
-            rollout.values[step] = values
-            rollout.rewards[step] = feed.step(step, chosen, self._state)[
-                :, live : policy.heads.count
-            ]
-            observations = policy.remember(feed.observations)
+            rollout.is_first[step] = feed.is_first
+            feed.step(step, chosen, self._state)
             self.num_timesteps += self.n_envs * workers.count
-            callback.update_locals(locals() | feed.locals)
+            outputs = {"n_steps": step, "values": values[:, :1], "log_probs": log_probs[:, 0]}
+            callback.update_locals(outputs | feed.locals)
             goes_on = callback.on_step()
-            if not goes_on or workers.is_straggling((step + 1) / self.n_steps, self.preemption):
+            buffer.commit()
+            rollout.actions[step], rewards = feed.settle()
+            rollout.rewards[step] = rewards[:, live : policy.heads.count]
+            rollout.log_probs[step], rollout.values[step], buffer.pos = log_probs, values, step + 1
+            observations = policy.remember(feed.observations)
+            if not goes_on or workers.is_straggling((step + 1) / length, self.preemption):
                 break
         workers.finish_rollout()
         rollout.shorten(step + 1)
         timeouts, endings = feed.drain()
-        if not self._compare_notes(steps_before, rollout.actions.numel(), endings, goes_on):
+        if not self._sync_workers(steps_before, rollout.actions.numel(), endings, goes_on):
             return None
 
         for late in timeouts:
@@ -249,25 +330,51 @@ class DDPPO(BaseAlgorithm):
         next_values = policy.step(observations, self._state, feed.is_first)[1]
         rollout.estimate_advantages(next_values, feed.is_first, self.gamma, self.gae_lambda)
         rollout.labels = policy.label(rollout.observations, rollout.is_first, self._carried)
+        callback.update_locals({"n_steps": step + 1, "values": next_values[:, :1]})
         callback.on_rollout_end()
+        buffer.commit()
         return rollout
 
-    def _compare_notes(self, steps_before: int, steps: int, endings: list, goes_on: bool) -> bool:
+    def _sync_workers(self, steps_before: int, steps: int, endings: list, goes_on: bool) -> bool:
         """Agree on the count of steps and on the clock, and on whether to go on."""
         notes = steps, time.monotonic() - self._clock_start, endings, goes_on
         counts, seconds, all_endings, wishes = zip(*self.workers.gather(notes), strict=True)
         self.num_timesteps, self.seconds_trained = steps_before + sum(counts), max(seconds)
-        for infos in all_endings:
-            self._update_info_buffer(infos, np.ones(len(infos), bool))
+        infos = interleave(all_endings)  # since only the last of them are kept
+        self._update_info_buffer(infos, np.ones(len(infos), bool))
         if self.workers.count > 1:
             missed = 1 - sum(counts) / (self.n_steps * self.n_envs * self.workers.count)
             self.logger.record_mean("train/preempted", missed)
         return all(wishes)
 
-    def _update_settings(self) -> UpdateSettings:
-        rate, seed = self.lr_schedule(self._current_progress_remaining), self._rng.integers(2**62)
-        others = (getattr(self, name) for name in UpdateSettings._fields[3:])
-        return UpdateSettings(rate, int(seed), self._n_updates, *others)
+    def _update_settings(self, draws_seed: bool = True) -> UpdateSettings:
+        """From the attributes as they now are, since callbacks may change them."""
+        if "batch_size" in vars(self):
+            raise _not_supported("batch_size")
+        remaining = self._current_progress_remaining
+        schedules = map(_as_schedule, (self.clip_range, self.clip_range_vf))
+        clip_range, clip_range_vf = (each and each(remaining) for each in schedules)
+        found = {name: getattr(self, name, None) for name in UpdateSettings._fields} | {
+            "learning_rate": self.lr_schedule(remaining),
+            "seed": int(self._rng.integers(2**62)) if draws_seed else 0,
+            "epochs_before": self._n_updates,
+            "clip_range": clip_range,
+            "clip_range_vf": clip_range_vf,
+            "n_minibatches": min(self.n_minibatches, self.n_envs),
+        }
+        return UpdateSettings(**found)  # type: ignore[arg-type]
+
+    def _shared_settings(self, settings: UpdateSettings) -> dict[str, Any]:
+        """What must be the same on every worker, or their weights would drift apart."""
+        groups = self.policy.optimizer.param_groups
+        return settings._asdict() | {
+            "seed": None,
+            "max_frames": None,
+            "gamma": self.gamma,
+            "gae_lambda": self.gae_lambda,
+            "optimiser": [{k: v for k, v in each.items() if k != "params"} for each in groups],
+            "frozen weights": [n for n, p in self.policy.named_parameters() if not p.requires_grad],
+        }
 
     def _record(self, logs: Logs) -> None:
         for name, value in logs.items():
@@ -280,15 +387,45 @@ class DDPPO(BaseAlgorithm):
         self.logger.record(
             "time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds)
         )
-        episodes: Any = self.ep_info_buffer or [{}]
-        for name in episodes[0]:
-            if name != "t" and np.isreal(episodes[0][name]):
-                mean = float(np.mean([episode[name] for episode in episodes]))
-                self.logger.record(f"rollout/{_MONITOR_NAMES.get(name, name)}", mean)
+        episodes = self.ep_info_buffer or ()
+        for name in {name for episode in episodes for name in episode} - {"t"}:
+            values = [episode[name] for episode in episodes if name in episode]
+            if np.asarray(values[0]).dtype.kind in "biuf":
+                self.logger.record(
+                    f"rollout/{_MONITOR_NAMES.get(name, name)}", float(np.mean(values))
+                )
+        if self.ep_success_buffer:
+            self.logger.record("rollout/success_rate", float(np.mean(self.ep_success_buffer)))
         self.logger.dump(self.num_timesteps)
+
+    def save(
+        self,
+        path: str | Path | io.BufferedIOBase,
+        exclude: Iterable[str] | None = None,
+        include: Iterable[str] | None = None,
+    ) -> None:
+        """As in SB3. The file is replaced whole, even if several workers write it at once."""
+        if not isinstance(path, str | os.PathLike):
+            super().save(path, exclude, include)
+            return
+        super().save(data := io.BytesIO(), exclude, include)
+        file = Path(path) if Path(path).suffix else Path(f"{path}.zip")
+        file = Path(f"{file}_2") if file.is_dir() else file
+        write_whole(file.resolve(), data.getvalue(), is_shared=True)
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_workers", "_background", "_carried"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], ["_state"]
+
+
+def _as_schedule(value: float | Schedule | None) -> Schedule | None:
+    if value is None:
+        return None
+    return FloatSchedule(value if callable(value) else float(value))
+
+
+def _not_supported(name: str) -> TypeError:
+    hint = "; give n_minibatches, since each holds whole sequences" if name == "batch_size" else ""
+    return TypeError(f"DDPPO does not support {name}{hint}")

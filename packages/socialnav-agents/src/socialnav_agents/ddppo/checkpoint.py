@@ -4,14 +4,16 @@ A checkpoint is tensors and plain values alone, so `torch.load` reads it without
 taken between rollouts, which is when a callback's `_on_rollout_start` runs.
 """
 
+import contextlib
 from collections import deque
 from typing import Any
 
 import torch
-from stable_baselines3.common.vec_env import VecTransposeImage
 
 from socialnav_agents.ddppo.algorithm import DDPPO
-from socialnav_agents.ddppo.update import BackgroundUpdates
+from socialnav_agents.ddppo.background import BackgroundUpdates
+from socialnav_agents.ddppo.device_feed import as_model_sees
+from socialnav_env import OtherScenesError
 
 
 def capture(model: DDPPO) -> dict[str, Any]:
@@ -38,10 +40,10 @@ def capture(model: DDPPO) -> dict[str, Any]:
     }
 
 
-def restore(model: DDPPO, saved: dict[str, Any]) -> None:
-    """Follow this with `learn(reset_num_timesteps=False)`.
+def restore(model: DDPPO, saved: dict[str, Any]) -> bool:
+    """Follow this with `learn(reset_num_timesteps=False)`. Returns whether episodes carry on.
 
-    With another number of workers the scenes are shared out anew, so new episodes begin.
+    New ones begin with other scenes, and with another number of workers, who share them out anew.
     """
     workers, learner = model.workers, model.policy
     model.policy.load_state_dict(saved["policy"])
@@ -53,17 +55,20 @@ def restore(model: DDPPO, saved: dict[str, Any]) -> None:
     model.num_timesteps, model.seconds_trained = saved["steps"], saved["seconds"]
     model._n_updates = saved["updates"]
     model.ep_info_buffer = deque(saved["episodes"], model._stats_window_size)
-    model.ep_success_buffer = deque(maxlen=model._stats_window_size)
-    if len(saved["workers"]) != workers.count:
+    successes = (bool(episode["success"]) for episode in saved["episodes"])
+    model.ep_success_buffer = deque(successes, model._stats_window_size)
+    own, observations = saved["workers"][workers.rank % len(saved["workers"])], None
+    if len(saved["workers"]) == workers.count:
+        with contextlib.suppress(OtherScenesError):
+            observations = model.env.unwrapped.load_state(own["envs"].numpy().tobytes())  # type: ignore[attr-defined]
+    if observations is None:
         model.reseed(workers.rank, saved["steps"])
-        return
+        return False
 
-    own, envs = saved["workers"][workers.rank], model.env.unwrapped
-    model._last_obs = envs.load_state(own["envs"].numpy().tobytes())  # type: ignore[attr-defined]
-    if isinstance(model.env, VecTransposeImage):
-        model._last_obs = model.env.transpose_observations(model._last_obs)
+    model._last_obs = as_model_sees(model, observations)
     model._last_episode_starts = own["is_first"].numpy()
     model._state = own["state"].to(model.device)
     model._carried = {name: x.to(model.device) for name, x in own["carried"].items()}
     model._rng.bit_generator.state = own["rng"]
     torch.set_rng_state(own["torch_rng"])
+    return True

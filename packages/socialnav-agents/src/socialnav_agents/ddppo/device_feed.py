@@ -18,8 +18,14 @@ def is_on_device(model: Any) -> bool:
     return isinstance(venv, BatchedVecEnv) and venv.envs.device == "cuda" == model.device.type
 
 
+def as_model_sees(model: Any, observations: dict[str, Any]) -> Any:
+    """The simulator's observations after the one wrapper that SB3 adds by itself."""
+    is_transposed = isinstance(model.env, VecTransposeImage)
+    return model.env.transpose_observations(observations) if is_transposed else observations
+
+
 class DeviceFeed:
-    """As `Feed`. Callbacks get tensors, and no `infos`."""
+    """As `Feed`, for callbacks that read no step or take tensors. It has no `infos`."""
 
     def __init__(self, model: Any) -> None:
         self._model, self._venv = model, model.env.unwrapped
@@ -30,12 +36,12 @@ class DeviceFeed:
         self.observations = self._tensors(self._venv.envs.observations)
         self.is_first = torch.as_tensor(model._last_episode_starts, device=model.device)
 
-    def step(self, step: int, chosen: Tensor, state: Tensor) -> Tensor:
+    def step(self, step: int, chosen: Tensor, state: Tensor) -> None:
         envs = self._venv.envs
         _, *results, info = envs.step(chosen)
         rewards, terminated, truncated = (self._tensor(values) for values in results)
         self.observations, self.is_first = self._tensors(envs.observations), terminated | truncated
-        self.locals = {"actions": chosen, "new_obs": self.observations, "infos": []}
+        self.locals: dict[str, Any] = {"actions": chosen, "new_obs": self.observations}
         self.locals |= {"rewards": rewards, "dones": self.is_first}
         final = [self._tensor(info["final_info"][name]) for name in (*REWARD_KEYS, *METRICS)]
         self._records.append(torch.stack([self.is_first, *final], dim=1))
@@ -45,7 +51,10 @@ class DeviceFeed:
         self._late = _merge(truncated, now, self._late or now)
         if (step + 1) % envs.settings.max_steps == 0:  # an env could now time out a second time
             self._gather_timeouts()
-        return torch.stack([rewards, final[REWARD_KEYS.index("reward_success")]], dim=1)
+        self._success = final[REWARD_KEYS.index("reward_success")]
+
+    def settle(self) -> tuple[Tensor, Tensor]:
+        return self.locals["actions"], torch.stack([self.locals["rewards"], self._success], dim=1)
 
     def drain(self) -> tuple[list[Timeouts], list[dict[str, Any]]]:
         self._gather_timeouts()

@@ -1,5 +1,6 @@
 """How the learner steps a `VecEnv`."""
 
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from socialnav_agents.policies.base import map_tensors
 
 
 class Timeouts(NamedTuple):
-    """Episodes that ran out of time, and so were still worth something."""
+    """Truncated episodes, whose final value is bootstrapped."""
 
     steps: Tensor
     envs: Tensor
@@ -32,26 +33,38 @@ class Feed:
         self._endings: list[dict[str, Any]] = []
         self._look()
 
-    def step(self, step: int, chosen: Tensor, state: Tensor) -> Tensor:
-        """Returns the reward and its term for success, (envs, 2)."""
-        model, actions = self._model, chosen.cpu().numpy()
-        new_obs, rewards, dones, infos = model.env.step(actions)
-        model._last_obs, model._last_episode_starts = new_obs, dones
-        self.locals = {"actions": actions, "new_obs": new_obs, "infos": infos}
-        self.locals |= {"rewards": rewards, "dones": dones}
+    def step(self, step: int, chosen: Tensor, state: Tensor) -> None:
+        """Step the envs. Callbacks may then change `locals` in place, before `settle`."""
+        self._step, self._state, actions = step, state, chosen.cpu().numpy()
+        obs_tensor, (new_obs, rewards, dones, infos) = (
+            self.observations,
+            self._model.env.step(actions),
+        )
+        self.locals = {"actions": actions, "clipped_actions": actions, "obs_tensor": obs_tensor}
+        self.locals |= {"new_obs": new_obs, "rewards": rewards, "dones": dones, "infos": infos}
+
+    def settle(self) -> tuple[Tensor, Tensor]:
+        """The step's actions; and its reward with the term for success, (envs, 2)."""
+        new_obs, rewards, dones, infos = itemgetter("new_obs", "rewards", "dones", "infos")(
+            self.locals
+        )
+        self._model._last_obs, self._model._last_episode_starts = new_obs, dones
         self._look()
         ended = np.flatnonzero(dones).tolist()
         both = np.stack([rewards, np.zeros_like(rewards)], axis=1, dtype=np.float32)
         both[ended, 1] = [infos[env].get("reward_success", 0) for env in ended]
-        for info in (infos[env] for env in ended):
-            self._endings.append({key: info.get(key) for key in ("episode", "is_success")})
-        if late := [env for env in ended if infos[env].get("TimeLimit.truncated")]:
+        for env in sorted({*ended, *(env for env, info in enumerate(infos) if "episode" in info)}):
+            success = infos[env].get("is_success") if dones[env] else None
+            self._endings.append({"episode": infos[env].get("episode"), "is_success": success})
+        late = [env for env in ended if infos[env].get("TimeLimit.truncated")]
+        if late := [env for env in late if infos[env].get("terminal_observation") is not None]:
             finals: Any = [infos[env]["terminal_observation"] for env in late]
             if isinstance(finals[0], dict):
                 finals = {name: [final[name] for final in finals] for name in finals[0]}
             envs, finals = self._tensor(late), map_tensors(self._tensor, finals)
-            self._timeouts.append(Timeouts(torch.full_like(envs, step), envs, finals, state[envs]))
-        return self._tensor(both)
+            steps = torch.full_like(envs, self._step)
+            self._timeouts.append(Timeouts(steps, envs, finals, self._state[envs]))
+        return self._tensor(self.locals["actions"]), self._tensor(both)
 
     def drain(self) -> tuple[list[Timeouts], list[dict[str, Any]]]:
         """The timeouts, and the last info of each episode that ended."""

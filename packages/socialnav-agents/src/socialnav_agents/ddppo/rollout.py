@@ -22,6 +22,7 @@ class Minibatch(NamedTuple):
     advantages: Tensor
     returns: Tensor
     labels: dict[str, Tensor]  # flattened like the observations
+    values: Tensor | None = None  # as they were estimated in the rollout
 
 
 class Rollout:
@@ -51,6 +52,7 @@ class Rollout:
         self, next_values: Tensor, next_is_first: Tensor, gamma: float, gae_lambda: float
     ) -> None:
         """Generalised advantage estimation, given the step after the rollout's last."""
+        self.next_values = next_values
         continues = gamma * ~torch.cat([self.is_first[1:], next_is_first[None]])[..., None]
         following = torch.cat([self.values[1:], next_values[None]])
         self.advantages = self.rewards + continues * following - self.values
@@ -68,5 +70,11 @@ class Rollout:
         )
         per_step = self.is_first, self.actions, self.log_probs, self.advantages, self.returns
         return Minibatch._make(
-            [observations, self.state[envs], *(x[:, envs] for x in per_step), labels]
+            [
+                observations,
+                self.state[envs],
+                *(x[:, envs] for x in per_step),
+                labels,
+                self.values[:, envs],
+            ]
         )

@@ -1,8 +1,7 @@
 """PPO's update of a policy on one rollout."""
 
-import copy
+import math
 from collections import defaultdict
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import torch
@@ -22,10 +21,12 @@ class UpdateSettings(NamedTuple):
     learning_rate: float
     seed: int  # of the minibatches and the auxiliary tasks' windows
     epochs_before: int
+    clip_range: float
+    clip_range_vf: float | None
+    target_kl: float | None
     n_minibatches: int
     n_epochs: int
     max_frames: int | None
-    clip_range: float
     normalize_advantage: bool
     ent_coef: float
     vf_coef: float
@@ -34,13 +35,19 @@ class UpdateSettings(NamedTuple):
 
 
 def ppo_terms(
-    batch: Minibatch, log_probs: Tensor, values: Tensor, clip_range: float
+    batch: Minibatch,
+    log_probs: Tensor,
+    values: Tensor,
+    clip_range: float,
+    clip_range_vf: float | None = None,
 ) -> dict[str, Tensor]:
     """The losses and their diagnostics, averaged over heads. `log_probs` covers every action."""
     chosen = log_probs.take_along_dim(batch.actions[..., None, None], dim=3).squeeze(3)
     log_ratio = chosen - batch.log_probs[..., :1]  # every head against the one that acted
     ratio = log_ratio.exp()
     clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
+    if clip_range_vf is not None and batch.values is not None:
+        values = batch.values + (values - batch.values).clamp(-clip_range_vf, clip_range_vf)
     return {
         "policy_loss": -torch.min(ratio * batch.advantages, clipped * batch.advantages).mean(),
         "value_loss": (values - batch.returns).square().mean(),
@@ -50,13 +57,18 @@ def ppo_terms(
     }
 
 
-def standardise(advantages: Tensor, workers: Workers) -> Tensor:
-    """By each head's mean and spread over every worker's rollout."""
-    wide = advantages.flatten(0, 1).double()
+def _moments(values: Tensor, workers: Workers) -> tuple[Tensor, Tensor]:
+    """The mean and the variance of each column of (steps, envs, columns), over all workers."""
+    wide = values.flatten(0, 1).double()
     count, total, squares = workers.total(torch.stack([wide**n for n in range(3)]).sum(dim=1))
     mean = total / count
-    spread = (squares / count - mean**2).clamp(min=0).sqrt()
-    return (advantages - mean.float()) / (spread.float() + 1e-5)
+    return mean, (squares / count - mean**2).clamp(min=0)
+
+
+def standardise(advantages: Tensor, workers: Workers) -> Tensor:
+    """By each head's mean and spread over every worker's rollout."""
+    mean, variance = _moments(advantages, workers)
+    return (advantages - mean.float()) / (variance.sqrt().float() + 1e-5)
 
 
 def _loss(
@@ -68,13 +80,14 @@ def _loss(
 ) -> tuple[Tensor, dict[str, Tensor]]:
     outputs = policy.unroll(batch.observations, batch.state, batch.is_first)
     live = slice(-batch.returns.shape[2], None)
+    clip_ranges = settings.clip_range, settings.clip_range_vf
     terms = ppo_terms(
-        batch, outputs.log_probs[:, :, live], outputs.values[:, :, live], settings.clip_range
+        batch, outputs.log_probs[:, :, live], outputs.values[:, :, live], *clip_ranges
     )
     extra, logs = policy.extra_loss(outputs, batch, settings.aux_coef, turn, generator)
     loss = terms["policy_loss"] + settings.vf_coef * terms["value_loss"] + extra
-    logs |= {f"train/{name}": term for name, term in terms.items()}
-    return loss - settings.ent_coef * terms["entropy"], logs
+    loss = loss - settings.ent_coef * terms["entropy"]
+    return loss, logs | {f"train/{name}": term for name, term in (terms | {"loss": loss}).items()}
 
 
 def update(
@@ -85,56 +98,70 @@ def update(
     update_learning_rate(policy.optimizer, settings.learning_rate)
     if settings.normalize_advantage:
         rollout.advantages = standardise(rollout.advantages, workers)
+    statistics = [each.pending for each in policy.modules() if isinstance(each, Standardiser)]
+    try:
+        history = _train(policy, rollout, settings, workers)
+        for pending in statistics:
+            workers.total(pending)
+    except BaseException:
+        for pending in statistics:
+            pending.zero_()
+        raise
+    finally:
+        policy.set_training_mode(False)
+    means = torch.stack([torch.stack(values).mean() for values in history.values()])
+    logs = dict(zip(history, (workers.total(means) / workers.count).tolist(), strict=True))
+    weights = torch.nn.utils.get_total_norm([*policy.parameters()], torch.inf)
+    if not math.isfinite(logs["train/loss"] + weights.item()):
+        raise _diverged(settings)
+    errors = torch.stack([rollout.returns - rollout.values, rollout.returns], dim=3)[:, :, 0]
+    unexplained, variance = _moments(errors, workers)[1].tolist()
+    figures = {
+        "policy_gradient_loss": logs["train/policy_loss"],  # these two are SB3's names
+        "entropy_loss": -logs["train/entropy"],
+        "explained_variance": 1 - unexplained / variance if variance else None,
+        "n_updates": settings.epochs_before + settings.n_epochs,
+        "learning_rate": settings.learning_rate,
+        "clip_range": settings.clip_range,
+        "clip_range_vf": settings.clip_range_vf,
+    }
+    return logs | {f"train/{name}": x for name, x in figures.items() if x is not None}
+
+
+def _train(
+    policy: SequencePolicy, rollout: Rollout, settings: UpdateSettings, workers: Workers
+) -> dict[str, list[Tensor]]:
+    """Returns each term's values. It stops before a step whose divergence is over the target."""
     generator = torch.Generator(policy.device).manual_seed(settings.seed)
-    (steps, n_envs), history = rollout.is_first.shape, defaultdict(list)
+    steps, n_envs = rollout.is_first.shape
+    history: dict[str, list[Tensor]] = defaultdict(list)
     envs_at_once = max(1, settings.max_frames // steps) if settings.max_frames else n_envs
-    count = min(settings.n_minibatches, n_envs)
+    count = settings.n_minibatches
     for epoch in range(settings.epochs_before, settings.epochs_before + settings.n_epochs):
         order = torch.randperm(n_envs, generator=generator, device=policy.device)
         for turn, envs in enumerate(order.tensor_split(count), epoch * count):
             policy.optimizer.zero_grad()
+            divergence = torch.zeros((), device=policy.device)
             for part in envs.split(envs_at_once):
                 loss, logs = _loss(policy, rollout.minibatch(part), settings, turn, generator)
                 (loss * (len(part) / len(envs))).backward()
+                divergence += logs["train/approx_kl"] * (len(part) / len(envs))
                 for name, value in logs.items():
                     history[name].append(value.detach())
+            target = settings.target_kl
+            if target is not None and workers.total(divergence) / workers.count > 1.5 * target:
+                return history
             workers.average_gradients(policy.parameters())
-            clip_grad_norm_(policy.parameters(), settings.max_grad_norm, foreach=True)
+            norm = clip_grad_norm_(policy.parameters(), settings.max_grad_norm, foreach=True)
+            if not norm.isfinite():
+                raise _diverged(settings)
             policy.optimizer.step()
-    for module in policy.modules():
-        if isinstance(module, Standardiser):
-            workers.total(module.pending)
-    policy.set_training_mode(False)
-    means = torch.stack([torch.stack(values).mean() for values in history.values()])
-    logged = dict(zip(history, (workers.total(means) / workers.count).tolist(), strict=True))
-    return logged | {"train/learning_rate": settings.learning_rate}
+    return history
 
 
-class BackgroundUpdates:
-    """Trains a copy of the policy on another thread, while the policy collects the next rollout.
-
-    The policy changes only in `finish`, so callbacks never see it half updated, and a seed still
-    fixes the run.
-    """
-
-    def __init__(self, policy: SequencePolicy) -> None:
-        self._policy, self._copy = policy, copy.deepcopy(policy)
-        self._thread = ThreadPoolExecutor(1, "socialnav-update")
-        self._running: Future[Logs] | None = None
-
-    def start(self, rollout: Rollout, settings: UpdateSettings, workers: Workers) -> None:
-        self._running = self._thread.submit(update, self._copy, rollout, settings, workers)
-
-    def learner(self) -> SequencePolicy:
-        """The copy, once it is still."""
-        if self._running:
-            self._running.result()
-        return self._copy
-
-    def finish(self) -> Logs:
-        """Wait for the running update, if any, and hand its result to the policy."""
-        logs, self._running = self._running.result() if self._running else {}, None
-        self._copy.heads.acting = self._policy.heads.acting
-        self._policy.load_state_dict(self._copy.state_dict())
-        self._policy.optimizer.load_state_dict(copy.deepcopy(self._copy.optimizer.state_dict()))
-        return logs
+def _diverged(settings: UpdateSettings) -> FloatingPointError:
+    return FloatingPointError(
+        f"the loss, its gradient or the weights became NaN or infinite in update "
+        f"{settings.epochs_before // settings.n_epochs + 1}; check the rewards and observations, "
+        "or lower the learning rate"
+    )

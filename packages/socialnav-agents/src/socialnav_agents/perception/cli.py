@@ -16,7 +16,13 @@ from socialnav_agents.perception.rednet import SIZES, RedNet
 from socialnav_agents.perception.rooms import RoomClassifier
 from socialnav_agents.perception.segmenter import RedNetSegmenter, find_rednet_file
 from socialnav_agents.run_folder import FORMAT_VERSION
-from socialnav_env.cli import EnvFlags, given_arguments, new_folder, progress_bar
+from socialnav_env.cli import (
+    EnvFlags,
+    given_arguments,
+    interrupted_by_signals,
+    new_folder,
+    progress_bar,
+)
 
 USUAL_PEOPLE = 6  # twice the task's, so that frames which show one come sooner
 
@@ -78,7 +84,7 @@ def train(
     with new_folder(out) as draft:
         model = _starting_network(network, size, init, data.room).to(get_device())
         rate = learning_rate or (1e-3 if model.size == "paper" else 1e-2)
-        with progress_bar("Training") as show:
+        with interrupted_by_signals(), progress_bar("Training") as show:
             try:
                 fit(model, data, epochs, batch_size, rate, freeze_encoders, seed, show)
             except KeyboardInterrupt:

@@ -70,6 +70,10 @@ def fit(
         batch = Frames._make(values[chosen] for values in frames)
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
             loss = _loss(network, batch, augment, weights)
+        if not loss.isfinite():
+            raise FloatingPointError(
+                f"the loss became {loss.item()} in step {step}; lower the learning rate"
+            )
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -11,8 +11,9 @@ from torch.nn import functional
 from socialnav_agents.perception.encoder import fold_batch_norms
 from socialnav_agents.perception.rednet import RedNet, resized
 from socialnav_agents.perception.rooms import RoomClassifier
-from socialnav_agents.perception.weights import Network, build, load_network
+from socialnav_agents.perception.weights import NETWORK_FILE, Network, build, load_network
 from socialnav_agents.run_folder import SHIPPED
+from socialnav_env.evaluation import refuse_namesake
 
 GRID = 12, 16  # of a segmenter's probabilities
 PIXELS_AT_ONCE = {"cpu": 2**17, "cuda": 2**24}
@@ -27,7 +28,9 @@ Source = nn.Module | Path | str | dict[str, Any]
 
 def find_network(role: str, source: Network | Path | str | dict[str, Any]) -> Network:
     kind, shipped, command = ROLES[role]
-    source = SHIPPED / f"{shipped}.safetensors" if source == "pretrained" else source
+    if source == "pretrained":
+        refuse_namesake(source, NETWORK_FILE)
+        source = SHIPPED / f"{shipped}.safetensors"
     if isinstance(source, dict):
         return build(source)
     network = source if isinstance(source, nn.Module) else load_network(source)

@@ -11,14 +11,18 @@ from torch import nn
 from socialnav_agents.perception.encoder import fold_batch_norms
 from socialnav_agents.perception.frames import planes_of
 from socialnav_agents.perception.rednet import LABELS, RedNet
-from socialnav_agents.perception.weights import load_network
+from socialnav_agents.perception.weights import NETWORK_FILE, load_network
 from socialnav_agents.run_folder import SHIPPED
+from socialnav_env.evaluation import refuse_namesake
 
 PIXELS_AT_ONCE = {"cpu": 2**17, "cuda": 2**23}  # what fits a CPU's cache, or a card's memory
 
 
 def find_rednet_file(source: Path | str) -> Path:
-    return SHIPPED / "segmenter.safetensors" if source == "pretrained" else Path(source)
+    if source != "pretrained":
+        return Path(source)
+    refuse_namesake(source, NETWORK_FILE)
+    return SHIPPED / "segmenter.safetensors"
 
 
 class RedNetSegmenter:

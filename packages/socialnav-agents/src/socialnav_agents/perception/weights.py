@@ -11,7 +11,7 @@ from torch import Tensor
 
 from socialnav_agents.perception.rednet import SIZES, RedNet, with_people
 from socialnav_agents.perception.rooms import RoomClassifier
-from socialnav_agents.run_folder import FORMAT_VERSION, of_this_version
+from socialnav_agents.run_folder import FORMAT_VERSION, of_this_version, require_finite
 from socialnav_env.cli import write_whole
 
 Network = RedNet | RoomClassifier
@@ -66,6 +66,7 @@ def load_network(path: Path | str) -> Network:
         safetensors.SafetensorError, RuntimeError, LookupError, TypeError, AttributeError, EOFError
     ) as error:  # fmt: skip
         raise ValueError(f"{path} does not hold a network's weights: {error!r}") from error
+    require_finite(weights, path)
     _assign(network, with_people(weights), path)
     return network
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from socialnav_agents.policies.extractor import (
     NavigationExtractor,
     is_navigation,
 )
-from socialnav_agents.policies.heads import Heads, sample
+from socialnav_agents.policies.heads import Heads, choose
 from socialnav_agents.policies.odometry import MOTION, POSE, motion
 from socialnav_agents.policies.optimiser import OPTIMISERS
 
@@ -196,8 +197,7 @@ class SequencePolicy(BasePolicy):
         log_probs, _, memory = self.step(
             self.remember(tensors), memory.to(self.device), is_first_tensor
         )
-        chosen = log_probs[:, 0].argmax(dim=1) if deterministic else sample(log_probs[:, 0])
-        actions = chosen.cpu().numpy()
+        actions = choose(log_probs[:, 0], deterministic)
         return actions if is_batch else actions.squeeze(0), (memory.cpu().numpy(),)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
@@ -217,5 +217,5 @@ def map_tensors(function: Callable[..., Tensor], observations: Any) -> Any:
 
 def require_counts(**counts: int) -> None:
     for name, count in counts.items():
-        if not isinstance(count, int) or count < 1:
+        if not isinstance(count, Integral) or count < 1:
             raise ValueError(f"{name}={count!r} is not accepted; give a whole number from 1")

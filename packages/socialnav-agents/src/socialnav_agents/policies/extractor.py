@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space_channels_first
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
@@ -17,6 +18,8 @@ PER_METRE = 0.2  # brings positions in a house to about ±1
 GOAL_EMBEDDING = 32
 POINT_GOAL = "pointgoal_with_gps_compass"
 CAMERAS = ("rgb", "depth", "semantic")
+ENV_KEYS = {*CAMERAS, *PRIVILEGED_SENSORS, POINT_GOAL}
+ENV_KEYS |= {"instance", "objectgoal", "sge", "gps", "compass", "last_action"}
 
 Observations = dict[str, Tensor]
 
@@ -31,6 +34,35 @@ class DigestingExtractor(BaseFeaturesExtractor, ABC):
     visual_dim: int
     senses_arrival: bool
 
+    def __init__(self, observation_space: spaces.Dict, features_dim: int) -> None:
+        super().__init__(observation_space, features_dim)
+        sensors = getattr(observation_space, "spaces", {})
+        if is_navigation(observation_space) and sensors["gps"].shape != (2,):
+            raise ValueError(
+                f"{type(self).__name__} reads one frame, so stacking frames, as VecFrameStack "
+                "does, is not supported; use a recurrent policy, such as GruPolicy"
+            )
+        self._added_keys = [name for name in sensors if name not in ENV_KEYS]
+        self._is_rgb_raw = "rgb" not in sensors or is_image_space(sensors["rgb"])
+        self.register_load_state_dict_pre_hook(_ignore_keys_that_were_not_learned)
+
+    @property
+    @abstractmethod
+    def added_reader(self) -> nn.Linear:
+        """The layer whose last inputs are the keys that the user has added."""
+
+    def digest_added(self, observations: Observations) -> Observations:
+        parts = [
+            observations[name].reshape(len(observations["gps"]), -1) for name in self._added_keys
+        ]
+        return {"added": torch.cat(parts, dim=1).float()} if parts else {}
+
+    def with_added(self, inputs: Tensor, digest: Observations) -> Tensor:
+        return torch.cat([inputs, digest["added"]], dim=1) if self._added_keys else inputs
+
+    def count_added(self) -> int:
+        return sum(part.shape[1] for part in self.digest_added(self.blank_observation()).values())
+
     @abstractmethod
     def digest(self, observations: Observations) -> Observations:
         """The part that learns nothing. Cameras are as the env gives them; choices are one-hot."""
@@ -40,7 +72,7 @@ class DigestingExtractor(BaseFeaturesExtractor, ABC):
         """The features, and the cameras' embedding alone; without cameras, the features again."""
 
     def forward(self, observations: Observations) -> Tensor:
-        if "rgb" in observations:  # SB3 has divided it
+        if "rgb" in observations and self._is_rgb_raw:  # SB3 has divided it
             observations = observations | {"rgb": observations["rgb"] * 255}
         return self.encode(self.digest(observations))[0]
 
@@ -49,11 +81,25 @@ class DigestingExtractor(BaseFeaturesExtractor, ABC):
         return {name: torch.zeros(1, *_shape(each)) for name, each in sensors.items()}
 
 
+def _ignore_keys_that_were_not_learned(
+    extractor: DigestingExtractor, weights: dict[str, Tensor], prefix: str, *_: Any
+) -> None:
+    """Models of the first release have no weights for added keys, and go on without them."""
+    if not (count := extractor.count_added()):
+        return
+    layer = extractor.added_reader
+    name = next(name for name, module in extractor.named_modules() if module is layer)
+    stored = weights.get(f"{prefix}{name}.weight", layer.weight)
+    if stored.shape[1] == layer.in_features - count:
+        extractor._added_keys, layer.in_features = [], stored.shape[1]
+        layer.weight.data = layer.weight.data[:, :-count].clone()
+
+
 class NavigationExtractor(DigestingExtractor):
     """Joins the cameras, the goal and the pose, at any resolution and for any choice of sensors.
 
-    `instance` is ignored. If `senses_arrival`, the last feature rises from 0 to 1 as the goal
-    comes within reach.
+    Keys that the user has added are flattened and read too. `instance` is ignored. If
+    `senses_arrival`, the last feature rises from 0 to 1 as the goal comes within reach.
 
     Args:
         features_dim: The width of a last layer that mixes the parts. With None they are only
@@ -96,7 +142,9 @@ class NavigationExtractor(DigestingExtractor):
         categories = torch.tensor(goal.categories if goal else (-1,), dtype=torch.float32)
         self.register_buffer("goal_categories", categories, persistent=False)
 
-        self.goal_embedding = nn.Linear(len(categories), GOAL_EMBEDDING, bias=False)
+        self._mixes, added = bool(features_dim), self.count_added()
+        goal_inputs = len(categories) + (0 if self._mixes else added)
+        self.goal_embedding = nn.Linear(goal_inputs, GOAL_EMBEDDING, bias=False)
         self.surroundings = Surroundings(len(categories)) if scans else None
         blank = self.digest(self.blank_observation())
         self.images = self.visual = self.mixer = None
@@ -107,19 +155,31 @@ class NavigationExtractor(DigestingExtractor):
             self.visual = nn.Linear(self._see(blank).shape[1], visual_dim)
         if features_dim:
             joined = self.encode(blank)[0].shape[1]
-            self.mixer = nn.Linear(joined, features_dim - self.senses_arrival)
+            self.mixer = nn.Linear(joined + added, features_dim - self.senses_arrival)
         self._features_dim, self.visual_dim = (part.shape[1] for part in self.encode(blank))
         for module in self.modules():
             if isinstance(module, nn.Conv2d | nn.Linear) and module.bias is not None:
                 nn.init.orthogonal_(module.weight, nn.init.calculate_gain("relu"))
                 nn.init.zeros_(module.bias)
 
+    @property
+    def added_reader(self) -> nn.Linear:
+        return self.mixer or self.goal_embedding
+
     def digest(self, observations: Observations) -> Observations:
+        labels = observations.get("semantic")
+        if labels is not None and labels.is_floating_point() and (labels.frac() != 0).any():
+            raise ValueError(
+                "`semantic` holds category ids, and these are not whole numbers; leave it out of "
+                "any normalisation, as with VecNormalize's norm_obs_keys"
+            )
         gps, compass = observations["gps"], observations["compass"]
         goal = observations.get("objectgoal", torch.ones_like(compass)).flatten(1)
         digest = {"goal": goal} | {name: observations[name] for name in self._convolved}
         if "depth" in digest:
             digest["depth"] = digest["depth"].half()  # to 2 mm
+        if "rgb" in digest and not self._is_rgb_raw:
+            digest["rgb"] = digest["rgb"] * 255
         if "rgb" in digest and self._is_rgb_first:
             digest["rgb"] = digest["rgb"].permute(0, 2, 3, 1)
         facts = [gps * PER_METRE, compass.sin(), compass.cos()]
@@ -127,24 +187,26 @@ class NavigationExtractor(DigestingExtractor):
         if "last_action" in observations:
             facts.append(observations["last_action"].flatten(1))
         if "sge" in observations:
-            facts.append(2 * observations["sge"].sqrt())
+            share = observations["sge"]  # which is below 0 once it is normalised
+            facts.append((2 * share.abs().sqrt()).copysign(share))
         if self.surroundings:
             depth, ids = observations["depth"][..., 0], observations["semantic"][..., 0].long()
             digest["scan"], digest["sectors"], nearest = scan(depth, ids, self._category(goal))
             arrival = 7 * (nearest - 0.77)  # from 1.2 m to 0.9 m, at the default depth range
         if POINT_GOAL in observations:
             distance, angle = observations[POINT_GOAL].split(1, dim=1)
-            facts += [distance * PER_METRE, (-distance).exp(), angle.sin(), angle.cos()]
+            facts += [distance * PER_METRE, (-distance.abs()).exp(), angle.sin(), angle.cos()]
             arrival = 5 * (0.35 - distance)
         if self.senses_arrival:
             facts.append(arrival.clamp(0, 1))
-        return digest | {"facts": torch.cat(facts, dim=1)}
+        return digest | {"facts": torch.cat(facts, dim=1)} | self.digest_added(observations)
 
     def encode(self, digest: Observations) -> tuple[Tensor, Tensor]:
         visuals = [self.visual(self._see(digest)).relu_()] if self.visual else []
-        features = torch.cat([*visuals, self.goal_embedding(digest["goal"]), digest["facts"]], 1)
+        goal = digest["goal"] if self._mixes else self.with_added(digest["goal"], digest)
+        features = torch.cat([*visuals, self.goal_embedding(goal), digest["facts"]], 1)
         if self.mixer:
-            features = self.mixer(features).relu_()
+            features = self.mixer(self.with_added(features, digest)).relu_()
             if self.senses_arrival:
                 features = torch.cat([features, digest["facts"][:, -1:]], dim=1)
         return features, visuals[0] if visuals else features
@@ -160,4 +222,7 @@ class NavigationExtractor(DigestingExtractor):
 
 
 def _shape(space: spaces.Space) -> tuple[int, ...]:
-    return (int(space.n),) if isinstance(space, spaces.Discrete) else space.shape or ()
+    """As SB3 hands it to an extractor."""
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return (spaces.flatdim(space),)
+    return space.shape or ()

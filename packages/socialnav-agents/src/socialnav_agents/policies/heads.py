@@ -1,6 +1,7 @@
 """Linear actors and critics, and sampling from them."""
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from socialnav_env import Action
@@ -28,6 +29,14 @@ class Heads(nn.Module):
         if arrival_input is not None:
             self.actor.weight.data[stops, arrival_input] = STOP_LOGIT_ARRIVED - STOP_LOGIT_AWAY
 
+    @torch.no_grad()
+    def restart(self) -> None:
+        """Let the first head act again, beginning as the one that was acting."""
+        for weights in (self.actor.weight, self.actor.bias):
+            by_head = weights.unflatten(0, (self.count, -1))
+            by_head[0] = by_head[self.acting]
+        self.acting = 0
+
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities (…, heads, actions) and values (…, heads)."""
         logits = self.actor(inputs).unflatten(-1, (self.count, -1))
@@ -38,6 +47,13 @@ class Heads(nn.Module):
 
     def set_extra_state(self, state: Tensor) -> None:
         self.acting = int(state)
+
+
+def choose(log_probs: Tensor, deterministic: bool, chance: Tensor | None = None) -> NDArray:
+    """The likeliest actions, or sampled ones, on the host."""
+    if log_probs.isnan().any():  # which would read as stop
+        raise FloatingPointError("the policy's output is NaN; so are its input or its weights")
+    return (log_probs.argmax(dim=1) if deterministic else sample(log_probs, chance)).cpu().numpy()
 
 
 def sample(log_probs: Tensor, chance: Tensor | None = None) -> Tensor:

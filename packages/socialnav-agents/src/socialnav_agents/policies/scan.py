@@ -19,7 +19,7 @@ FLOOR, DOOR = CATEGORIES.index("floor"), CATEGORIES.index("door")
 
 def nearness(depth: Tensor) -> Tensor:
     """From 1.25 at the depth sensor's near limit to 0.25 at its far one; finest close by."""
-    return (depth * 3.2).add_(0.8).reciprocal_()
+    return (depth * 3.2).add_(0.8).clamp_(min=0.8).reciprocal_()  # normalised depth can be below 0
 
 
 def scan(depth: Tensor, ids: Tensor, goal_category: Tensor) -> tuple[Tensor, Tensor, Tensor]:

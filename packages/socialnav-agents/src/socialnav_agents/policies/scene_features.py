@@ -46,6 +46,11 @@ class SceneExtractor(DigestingExtractor):
         sensors = getattr(observation_space, "spaces", {})
         for name in (name for name in NEEDED if name not in sensors):
             raise ValueError(f"this policy reads {name!r}, so the env needs {NEEDED[name]}")
+        if not self._is_rgb_raw:
+            raise ValueError(
+                "the frozen networks need `rgb` as the env gives it; leave it out of any "
+                "normalisation, as with VecNormalize's norm_obs_keys"
+            )
         self.visual_dim, self.senses_arrival = features_dim, hints
         self.pose_columns = slice(features_dim, features_dim + 4)
         self._is_rgb_first = is_image_space_channels_first(sensors["rgb"])
@@ -64,7 +69,11 @@ class SceneExtractor(DigestingExtractor):
             self.scene = _layer(blank["scene"].shape[1], SCENE)
             self.goal_in_scene = _layer(SCENE + SMALL, SCENE)
         joined = features_dim + 2 * SMALL + (SCENE if self.room_classifier else SMALL)
-        self.joint = _layer(joined, features_dim)
+        self.joint = _layer(joined + self.count_added(), features_dim)
+
+    @property
+    def added_reader(self) -> nn.Linear:
+        return self.joint[0]  # type: ignore[return-value]
 
     def digest(self, observations: Observations) -> Observations:
         rgb, goal = observations["rgb"], observations["objectgoal"].flatten(1)
@@ -79,7 +88,7 @@ class SceneExtractor(DigestingExtractor):
         digest |= {"facts": torch.cat(facts, dim=1), "labels": labels.flatten(1).float()}
         if self.room_classifier:
             digest["scene"] = self.room_classifier(rgb).flatten(1).float()
-        return digest
+        return digest | self.digest_added(observations)
 
     def encode(self, digest: Observations) -> tuple[Tensor, Tensor]:
         labels = self.labels(digest["labels"])
@@ -88,7 +97,8 @@ class SceneExtractor(DigestingExtractor):
         if self.room_classifier:  # the paper's equation 1
             goal = self.goal_in_scene(torch.cat([self.scene(digest["scene"]), goal], dim=1))
         parts = labels, self.pose(facts[:, :4]), self.action(digest["last_action"]), goal
-        return torch.cat([self.joint(torch.cat(parts, dim=1)), facts], dim=1), labels
+        joined = self.with_added(torch.cat(parts, dim=1), digest)
+        return torch.cat([self.joint(joined), facts], dim=1), labels
 
 
 def _layer(inputs: int, outputs: int) -> nn.Sequential:

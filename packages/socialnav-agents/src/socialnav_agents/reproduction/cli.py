@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -32,7 +33,7 @@ def reproduce(
         scale: As for socialnav train.
         seeds: Runs of each method. More can be added later.
         steps: Of each run; at laptop scale, usually 2 million for the thesis and 1 for smtsc.
-        num_episodes: Score only each split's first episodes.
+        num_episodes: Score only this many of each split's episodes.
         jobs: Runs at once: usually one for each core at laptop scale, and otherwise one.
     """
     counts = {"seeds": seeds, "steps": steps, "num-episodes": num_episodes, "jobs": jobs}
@@ -47,20 +48,21 @@ def reproduce(
         if name in papers
     ]
     with run_folder.hold(out):
-        for study in studies:
-            _claim_folder(study)
+        studies = [*map(_claim_folder, studies)]
         _finish(studies, jobs)
         for study in studies:
             print(f"{study.paper.title}: {write_up(study)}")
 
 
-def _claim_folder(study: Study) -> None:
-    """Results from different budgets must never share a table."""
+def _claim_folder(study: Study) -> Study:
+    """Results from different budgets or samples of episodes must never share a table."""
     terms = {"scale": study.scale, "steps": study.steps, "num_episodes": study.num_episodes}
     if not (study.folder / STUDY_FILE).exists():
         if study.folder.exists() and any(study.folder.iterdir()):
             raise FileExistsError(f"{study.folder} holds something else; give another --out")
-        text = json.dumps({"format_version": run_folder.FORMAT_VERSION} | terms)
+        text = json.dumps(
+            {"format_version": run_folder.FORMAT_VERSION, "sample": study.sample} | terms
+        )
         write_whole(study.folder / STUDY_FILE, text.encode())
     begun = run_folder.read_json(study.folder, STUDY_FILE, "a study")
     for name, value in terms.items():
@@ -69,6 +71,7 @@ def _claim_folder(study: Study) -> None:
                 f"{study.folder} was begun with {name}={begun.get(name)}, so it cannot carry on "
                 f"with {value}; give another --out"
             )
+    return replace(study, sample=begun.get("sample", "first"))  # as in the first release
 
 
 def _finish(studies: list[Study], jobs: int) -> None:

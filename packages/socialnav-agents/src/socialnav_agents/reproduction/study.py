@@ -27,6 +27,7 @@ class Study:
     seeds: int
     num_episodes: int | None  # of an evaluation; by default the whole split
     threads: int  # of each command
+    sample: str = "spread"  # how a part of a split is chosen
 
     @property
     def jobs(self) -> list[tuple[str, int]]:
@@ -58,7 +59,9 @@ class Study:
             self._train(agent, seed)
             player = [run]
             if self.paper.chooses_checkpoint:
-                self._evaluate(run.with_name(SELECTION), [run, "--checkpoint", "best"])
+                self._evaluate(
+                    run.with_name(SELECTION), [run, "--checkpoint", "best", "--split", SELECTION]
+                )
                 player += ["--checkpoint", self.selection(agent, seed).checkpoint]
         for score in self.paper.scores:
             if score.agent == agent:
@@ -85,6 +88,7 @@ class Study:
         shutil.rmtree(out, ignore_errors=True)  # what an interrupted one left
         limit = ["--num-episodes", self.num_episodes] * bool(self.num_episodes)
         words = ["evaluate", *words, "--out", out, "--replays", 0, *limit, *self._place]
+        words += ["--sample", self.sample]
         self._call(out.parent, words)
 
     @property

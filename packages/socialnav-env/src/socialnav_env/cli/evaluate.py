@@ -1,17 +1,29 @@
 """`socialnav evaluate` and `socialnav compare`."""
 
-import signal
 import sys
 import traceback
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from socialnav_env.cli.flags import EnvFlags, given_arguments
+from socialnav_env.cli.flags import as_flag_value, env_flags, given_arguments
+from socialnav_env.cli.terminal import interrupted_by_signals
 from socialnav_env.evaluation import AgentError, Evaluation, Interrupted, compare, evaluate
 from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
-from socialnav_env.evaluation.results import REPORT_FILE
+from socialnav_env.evaluation.results import REPORT_FILE, listed
 from socialnav_env.evaluation.tables import TextTable
 from socialnav_env.runtime.progress import progress_bar
+from socialnav_env.sim.settings import Settings, settings_of
+
+if TYPE_CHECKING:
+    EnvFlags = Any
+else:
+    EnvFlags = env_flags(
+        {
+            name: f"the agent's own, or else {as_flag_value(getattr(Settings, name))}"
+            for name in settings_of("sensors", "robot")
+        }
+        | {"split": "val; test with --checkpoint best", "proximity_sensors": "by --privileged"}
+    )
 
 
 def evaluate_command(
@@ -23,6 +35,7 @@ def evaluate_command(
     env: str | None = None,
     num_episodes: int | None = None,
     episodes_per_scene: int | None = None,
+    sample: Literal["spread", "first"] = "spread",
     num_envs: int | None = None,
     seed: int = 0,
     seeds: int = 1,
@@ -39,21 +52,22 @@ def evaluate_command(
             module:name.
         out: The folder for metrics.json, episodes.jsonl, video.mp4 and report.html.
         env: The environment's id; by default the run's, or SocialObjectNav-v0.
-        num_episodes: Play only the split's first episodes.
+        num_episodes: Play only this many.
         episodes_per_scene: Leave out all but this many of each scene's, its first.
+        sample: Whether --num-episodes are spread over the scenes, or are the split's first.
         num_envs: Episodes played at once: usually 64 or more; 1 for your own function or object.
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
         privileged: Declare that the agent reads risk or social_compass.
         segmenter: Predict semantic and sge with this RedNet: a path, or pretrained.
-        checkpoint: A run's steps of training, or best for the one with most SPL on val.
+        checkpoint: A run's steps of training, or best for the one with most SPL on val, which
+            is then scored on test.
         replays: Episodes shown in the report.
     """
     options = {name: value for name, value in locals().items() if name != "environment"}
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with progress_bar("Evaluating", None) as show:
+        with interrupted_by_signals(), progress_bar("Evaluating", None) as show:
             options["on_progress"] = lambda done, total: show(done, f"{done} episodes", total)
             result = evaluate(**options, **given_arguments(environment))
     except AgentError as error:
@@ -67,8 +81,6 @@ def evaluate_command(
         if hasattr(error, "evaluation"):
             _show(error.evaluation)
         raise
-    finally:
-        signal.signal(signal.SIGTERM, usual)
     _show(result)
     print(f"Report: {out / REPORT_FILE}")
 
@@ -79,9 +91,12 @@ def _show(result: Evaluation) -> None:
     rows = [[each.label, *as_text(name, result.metrics[name])] for name, each in REPORTED.items()]
     TextTable(header, [row[: len(header)] for row in rows]).show()
     print(
-        f"{len(result.episodes) // seeds:,} episodes of {result.settings['split']}, "
+        f"{len(result.episodes) // seeds:,} episodes of {result.source}, "
         f"{len(result.skipped)} skipped as unreachable. {result.inputs}"
     )
+    print(f"Changed from the defaults of {result.env}: {listed(result.changed_settings)}.")
+    for caveat in result.caveats:
+        print(caveat)
     if result.selection:
         print(f"The checkpoint with most SPL on val is that of step {result.checkpoint:,}.")
 
@@ -105,5 +120,8 @@ def compare_command(
     table = compare(*folders, metrics=metrics, allow=allow)
     if format == "terminal":
         table.show()
+    elif format == "markdown":
+        encoding = sys.stdout.encoding or "utf-8"
+        print(table.markdown().encode(encoding, "xmlcharrefreplace").decode(encoding), end="")
     else:
-        print(getattr(table, format)(), end="")
+        print(table.latex(), end="")

@@ -1,5 +1,6 @@
 """The environment's arguments as command-line flags."""
 
+from collections.abc import Mapping
 from dataclasses import Field, asdict, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,16 +18,18 @@ _SHAPES = {
 }
 
 
-def _flag(setting: Field) -> tuple[str, Any, Any]:
+def _flag(setting: Field, default: str | None) -> tuple[str, Any, Any]:
     """A flag that is None unless given, since its default depends on the env and the agent."""
     kind: Any = {"resolution": tuple[int, ...], "crowd": str}.get(setting.name, setting.type)
     metavar = _SHAPES.get(setting.name) or (None if kind is bool else "VALUE")
     is_fixed = setting.default is not None and setting.name not in ("split", "num_people")
+    if default is None and is_fixed:
+        default = as_flag_value(setting.default)
     options = tyro.conf.arg(
         prefix_name=False,
         metavar=metavar,
         help=setting.metadata["meaning"],
-        help_behavior_hint=f"(usually {setting.default})" if is_fixed else "",
+        help_behavior_hint=f"(default: {default})" if default else "",
     )
     return (
         setting.name,
@@ -35,15 +38,26 @@ def _flag(setting: Field) -> tuple[str, Any, Any]:
     )
 
 
-if TYPE_CHECKING:
-    EnvFlags = Any
-else:
-    EnvFlags = make_dataclass(
+def as_flag_value(value: object) -> str:
+    """A setting's value as it is typed after its flag."""
+    return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def env_flags(defaults: Mapping[str, str]) -> Any:
+    """A dataclass of the flags. `defaults` describes those that a command sets differently."""
+    settings = [setting for setting in fields(Settings) if setting.name not in _SET_ELSEWHERE]
+    return make_dataclass(
         "EnvFlags",
-        [_flag(setting) for setting in fields(Settings) if setting.name not in _SET_ELSEWHERE],
+        [_flag(setting, defaults.get(setting.name)) for setting in settings],
         namespace={"__doc__": "Arguments of the environment."},
         frozen=True,
     )
+
+
+if TYPE_CHECKING:
+    EnvFlags = Any
+else:
+    EnvFlags = env_flags({})
 
 
 def given_arguments(flags: EnvFlags) -> dict[str, Any]:

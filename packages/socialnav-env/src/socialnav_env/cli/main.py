@@ -6,6 +6,8 @@ from importlib.metadata import EntryPoint, entry_points
 
 import tyro
 
+from socialnav_env.cli.terminal import tolerant_output
+
 COMMANDS_GROUP = "socialnav.commands"
 _OWN_COMMANDS = {
     "evaluate": "evaluate:evaluate_command",
@@ -36,8 +38,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(f"socialnav: there is no command {name!r}.{hint}\n{usage}")
     sys.path.append("")  # so that a module:name can be in the current folder
     try:
-        tyro.cli(commands[name].load(), args=words[len(name.split()) :], prog=f"socialnav {name}")
-    except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
+        with tolerant_output():
+            flags = words[len(name.split()) :]
+            tyro.cli(commands[name].load(), args=flags, prog=f"socialnav {name}")
+    except (ValueError, OSError, MemoryError, FloatingPointError, ModuleNotFoundError) as error:
         sys.exit(". ".join([f"socialnav {name}: {error}", *getattr(error, "__notes__", ())]))
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,19 +1,31 @@
 """What the single env and the vector env have in common."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium import error, spaces
+from gymnasium import error
 from numpy.typing import NDArray
 
-from socialnav_env.envs.readout import Batch, observation_space, observe, result_views
+from socialnav_env.envs.readout import Batch, action_space, observation_space, observe, result_views
 from socialnav_env.scenes.mesh import Image
 from socialnav_env.sim import snapshot
+from socialnav_env.sim.rollback import Rollback
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.state import RUNNING
 
 RENDER_MODES = ["rgb_array"]
+_CANNOT_FAIL = contextlib.nullcontext()
+
+
+def with_step_limit(arguments: dict[str, Any], max_episode_steps: int | None) -> dict[str, Any]:
+    """Gymnasium's limit as `max_steps`. If both are given, the lower ends an episode."""
+    if max_episode_steps in (None, -1):
+        return arguments
+    limit = min(max_episode_steps, arguments.get("max_steps", max_episode_steps))
+    return arguments | {"max_steps": limit}
 
 
 class EnvBatch:
@@ -40,13 +52,38 @@ class EnvBatch:
             )
         self.simulator = Simulator(settings, num_envs, bool(render_mode), has_sight)
         self.observation_space = observation_space(self.simulator.settings, self.simulator.dataset)
-        self.action_space: spaces.Discrete = spaces.Discrete(len(settings.actions))
+        self.action_space = action_space(self.simulator)
         self.num_envs, self.has_begun = int(num_envs), False
+        self._rollback: Rollback | None = None
         self.viewer: Any = None
         if render_mode:
             from socialnav_env.envs.viewer import Viewer
 
             self.viewer = Viewer(self.simulator)
+
+    def atomic(self, loads_scenes: bool) -> contextlib.AbstractContextManager[None]:
+        """Around a step or a reset, so that one which raises leaves every env as it was.
+
+        `loads_scenes` is whether it may do so after it has changed the state.
+        """
+        if self.simulator.calls_out or (loads_scenes and self.simulator.settings.scenes):
+            return self._undone_on_error()
+        return _CANNOT_FAIL
+
+    @contextlib.contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        self._rollback, had_begun = Rollback(self.simulator), self.has_begun
+        paths = [*map(list, self.viewer.paths)] if self.viewer else []
+        try:
+            yield
+        except BaseException:
+            self._rollback.restore()
+            self.has_begun = had_begun
+            if self.viewer:
+                self.viewer.paths = paths
+            raise
+        finally:
+            self._rollback = None
 
     def reset(
         self, envs: Envs, rng: np.random.Generator, is_seeded: bool, options: dict[str, Any]
@@ -80,6 +117,8 @@ class EnvBatch:
         return episodes
 
     def begin(self, envs: Envs, episodes: NDArray | None = None) -> None:
+        if self._rollback:
+            self._rollback.keep_goals(envs)
         self.simulator.begin(envs, episodes)
         self.has_begun = True
         if self.viewer:
@@ -133,6 +172,7 @@ class EnvBatch:
         snapshot.load(self.simulator, data)
         self.has_begun = True
         if self.viewer:
+            self.viewer.paths = [[] for _ in range(self.num_envs)]
             self.viewer.record(self.simulator.all_envs)
 
     def render(self, env: int) -> Image:

@@ -29,7 +29,7 @@ class CudaVectorEnv(NavigationVectorEnv):
             raise ValueError("render_mode needs device='cpu'")
         cuda.require_card()
         super().__init__(**arguments)
-        self._restarts = _RESTARTS.get(self._mode)
+        self._restarts = _RESTARTS.get(self.autoreset_mode)
         self._card = card = CudaSimulator(self.batch.simulator, self._restarts == "after")
         self._actions = np.zeros(self.num_envs, np.int64)
 

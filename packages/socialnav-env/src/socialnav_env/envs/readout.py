@@ -1,5 +1,7 @@
 """The simulator's state as observations and infos, with the env axis first."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
@@ -8,7 +10,7 @@ from socialnav_env.episodes.dataset import Dataset
 from socialnav_env.render.canvas import CAMERA_SENSORS
 from socialnav_env.render.shade import PERSON_INSTANCE
 from socialnav_env.scenes.categories import PERSON
-from socialnav_env.sim.settings import MAX_PEOPLE, Settings
+from socialnav_env.sim.settings import MAX_PEOPLE, Settings, settings_of
 from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS, State
 
@@ -28,10 +30,40 @@ _OUTCOME_NAMES = np.array(OUTCOMES, object)
 class GoalSpace(spaces.Discrete):
     """The space of `objectgoal`, which also says what each of its values means."""
 
+    remark = ""  # shown after the names, for libraries whose errors quote a space
+
     def __init__(self, names: tuple[str, ...], categories: tuple[int, ...]) -> None:
         super().__init__(len(names))
         self.names = names
         self.categories = categories  # each goal's `semantic` value; -1 if it has none
+
+    def __eq__(self, other: object) -> bool:
+        """So SB3 refuses to hand a model an env in which its goals' numbers mean other things."""
+        return super().__eq__(other) and getattr(other, "names", self.names) == self.names
+
+    def __repr__(self) -> str:
+        return f"GoalSpace({', '.join(self.names)}{self.remark})"
+
+
+class ActionSpace(spaces.Discrete):
+    """The space of actions. SB3 saves it with a model, which so keeps what it was trained with.
+
+    Attributes:
+        names: Each action's, by value.
+        trained_with: As JSON, the env's `settings` that make up the agent, and the `contents` of
+            each split that it has trained on.
+    """
+
+    def __init__(self, names: tuple[str, ...], trained_with: dict[str, Any]) -> None:
+        super().__init__(len(names))
+        self.names, self.trained_with = names, trained_with
+
+
+def action_space(simulator: Simulator) -> ActionSpace:
+    settings = simulator.settings
+    names = "goal", "num_people", *settings_of("sensors", "robot")
+    own = {name: getattr(settings, name) for name in names}
+    return ActionSpace(settings.actions, {"settings": own, "contents": [simulator.contents]})
 
 
 def observation_space(settings: Settings, dataset: Dataset) -> spaces.Dict:

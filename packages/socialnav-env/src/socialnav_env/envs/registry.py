@@ -4,6 +4,8 @@ from typing import Any
 
 import gymnasium
 
+from socialnav_env.envs.conversion import register_conversions
+
 ENVIRONMENTS: dict[str, dict[str, Any]] = {
     "SocialObjectNav-v0": {"goal": "object", "num_people": 3},
     "SocialPointNav-v0": {"goal": "point", "num_people": 3},
@@ -18,6 +20,7 @@ for _id, _arguments in ENVIRONMENTS.items():
         vector_entry_point="socialnav_env.envs.vector:make_vector_env",
         kwargs=_arguments,
     )
+register_conversions()
 
 
 def env_arguments(env_id: str) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """One environment, which is a batch of one."""
 
+import inspect
 from typing import Any
 
 import gymnasium as gym
 
-from socialnav_env.envs.base import RENDER_MODES, EnvBatch, TaskInfo
+from socialnav_env.envs.base import RENDER_MODES, EnvBatch, TaskInfo, with_step_limit
 from socialnav_env.envs.readout import ending_info, row_of, step_info
 from socialnav_env.scenes.mesh import Image
 
@@ -22,7 +23,7 @@ class NavigationEnv(TaskInfo, gym.Env):
     metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
-        self.batch = EnvBatch(1, render_mode, arguments)
+        self.batch = EnvBatch(1, render_mode, with_step_limit(arguments, _limit_from_make(self)))
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_fps": 1 / self.settings.step_duration}
         self.observation_space = self.batch.observation_space
@@ -32,22 +33,24 @@ class NavigationEnv(TaskInfo, gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict, dict]:
         super().reset(seed=seed)
-        self.batch.reset(
-            self.batch.simulator.all_envs, self.np_random, seed is not None, options or {}
-        )
-        return self._observe(), row_of(step_info(self.batch.simulator), 0)
+        batch = self.batch
+        with batch.atomic(loads_scenes=True):
+            batch.reset(batch.simulator.all_envs, self.np_random, seed is not None, options or {})
+            return self._observe(), row_of(step_info(batch.simulator), 0)
 
     def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
         batch = self.batch
         actions = batch.check_actions(action, ())
         if batch.ended[0]:
             raise gym.error.ResetNeeded("the episode has ended; call reset() before step()")
-        batch.step(batch.simulator.all_envs, actions)
+        with batch.atomic(loads_scenes=False):
+            batch.step(batch.simulator.all_envs, actions)
+            observation = self._observe()
         reward, terminated, truncated = (values.item() for values in batch.results())
         info = step_info(batch.simulator)
         if terminated or truncated:
             info |= ending_info(batch.simulator)
-        return self._observe(), reward, bool(terminated), bool(truncated), row_of(info, 0)
+        return observation, reward, bool(terminated), bool(truncated), row_of(info, 0)
 
     def render(self) -> Image:
         return self.batch.render(0)
@@ -57,3 +60,18 @@ class NavigationEnv(TaskInfo, gym.Env):
 
     def _observe(self) -> dict:
         return {name: values[0] for name, values in self.batch.observe().items()}
+
+
+def _limit_from_make(env: NavigationEnv) -> int | None:
+    """The `max_episode_steps` of the `gym.make` call that is making this env, if there is one.
+
+    `gym.make` gives it to a `TimeLimit` alone, which can neither lengthen an episode nor score it.
+    """
+    frame = inspect.currentframe()
+    frame = frame and frame.f_back
+    while frame and frame.f_locals.get("self") is env:  # constructors, a subclass's included
+        frame = frame.f_back
+    if not frame or frame.f_code is not gym.make.__code__:
+        return None
+    limit = frame.f_locals["max_episode_steps"]
+    return frame.f_locals["env_spec"].max_episode_steps if limit is None else limit

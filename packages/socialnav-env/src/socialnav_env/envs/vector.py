@@ -1,6 +1,7 @@
 """Many environments in one batched simulator."""
 
 import functools
+import sys
 from typing import Any
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import RENDER_MODES, EnvBatch, TaskInfo
+from socialnav_env.envs.base import RENDER_MODES, EnvBatch, TaskInfo, with_step_limit
 from socialnav_env.envs.readout import Batch, ending_info, step_info
 from socialnav_env.scenes.contents import room_at
 from socialnav_env.scenes.mesh import Image
@@ -30,15 +31,15 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **arguments: Any,
     ) -> None:
-        if "max_episode_steps" in arguments:  # what `gym.make_vec` calls it
-            arguments["max_steps"] = arguments.pop("max_episode_steps")
-        self._mode = _parse_mode(autoreset_mode)
+        arguments = with_step_limit(arguments, max_episode_steps)
+        self.autoreset_mode = _parse_mode(autoreset_mode)
         self.batch = EnvBatch(num_envs, render_mode, arguments, self.device)
         self.num_envs, self.render_mode = int(num_envs), render_mode
         fps = 1 / self.settings.step_duration
-        self.metadata = self.metadata | {"autoreset_mode": self._mode, "render_fps": fps}
+        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode, "render_fps": fps}
         self.single_observation_space = self.batch.observation_space
         self.single_action_space = self.batch.action_space
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -51,8 +52,9 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Batch, dict]:
-        mask = self._reset(seed, options)
-        return self.batch.observe(), _masked(step_info(self.batch.simulator), mask)
+        with self.batch.atomic(loads_scenes=True):
+            mask = self._reset(seed, options)
+            return self.batch.observe(), _masked(step_info(self.batch.simulator), mask)
 
     def _reset(self, seed: int | None, options: dict[str, Any] | None) -> NDArray[np.bool_]:
         options = dict(options or {})
@@ -61,18 +63,22 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
             raise ValueError(f"options['reset_mask'] needs {self.num_envs} booleans, some True")
         if not self.batch.has_begun and not mask.all():
             raise gym.error.ResetNeeded("the first reset() must cover every env")
-        if isinstance(seed, list | tuple):  # one schedule serves all envs, so their seeds merge
-            seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-        super().reset(seed=seed)
+        if isinstance(seed, list | tuple | np.ndarray):
+            seed = _merge_seeds([*seed], self.num_envs)
+        super().reset(seed=int(seed) if isinstance(seed, np.integer) else seed)
         self.batch.reset(_indices(mask), self.np_random, seed is not None, options)
         return mask
 
     def step(self, actions: Any) -> tuple[Batch, NDArray, NDArray, NDArray, dict]:
+        actions = self.batch.check_actions(actions, (self.num_envs,))
+        with self.batch.atomic(loads_scenes=self.autoreset_mode == AutoresetMode.SAME_STEP):
+            return self._step(actions)
+
+    def _step(self, actions: NDArray[np.int64]) -> tuple[Batch, NDArray, NDArray, NDArray, dict]:
         batch, simulator = self.batch, self.batch.simulator
-        actions = batch.check_actions(actions, (self.num_envs,))
         was_ended = batch.ended
         if was_ended.any():
-            if self._mode == AutoresetMode.DISABLED:
+            if self.autoreset_mode == AutoresetMode.DISABLED:
                 raise gym.error.ResetNeeded(
                     f"envs {_indices(was_ended).tolist()} have ended; with autoreset disabled, "
                     "call reset(options={'reset_mask': mask}) before step()"
@@ -83,12 +89,13 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         rewards, terminated, truncated = batch.results()
         ended = terminated | truncated
         endings = ending_info(simulator) if ended.any() else {}
-        if endings and self._mode == AutoresetMode.SAME_STEP:
-            final_info: Any = _masked(step_info(simulator) | endings, ended)
-            endings = {
-                "final_obs": self._final_observations(_indices(ended)),
-                "final_info": final_info,
-            }
+        if endings and self.autoreset_mode == AutoresetMode.SAME_STEP:
+            finals = self._final_observations(_indices(ended))
+            final_info = step_info(simulator) | endings
+            if "torchrl" in sys.modules:
+                # It looks for a dictionary's parts here, and takes zeros for those that it misses.
+                final_info |= _by_key(finals, batch.observation_space)
+            endings = {"final_obs": finals, "final_info": _masked(final_info, ended)}  # type: ignore[dict-item]
             batch.begin(_indices(ended))
         info = _masked(step_info(simulator), np.ones(self.num_envs, bool)) | _masked(endings, ended)
         return batch.observe(), rewards, terminated, truncated, info
@@ -108,7 +115,10 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         return self.batch.save_state()
 
     def load_state(self, data: bytes) -> Batch:
-        """Carry on from `save_state` of envs made with the same arguments. Returns observations."""
+        """Carry on from `save_state` of envs made with the same arguments. Returns observations.
+
+        Scenes and episodes may have been moved. Other ones raise `OtherScenesError`.
+        """
         self.batch.load_state(data)
         return self.batch.observe()
 
@@ -143,6 +153,21 @@ def _parse_mode(mode: AutoresetMode | str) -> AutoresetMode:
     except ValueError:
         accepted = ", ".join(repr(known.value) for known in AutoresetMode)
         raise ValueError(f"autoreset_mode={mode!r} is not accepted; give {accepted}") from None
+
+
+def _by_key(observations: NDArray, space: gym.spaces.Dict) -> Batch:
+    """Observations, or None, as an array of objects for each key."""
+    return {
+        name: np.fromiter((each and each[name] for each in observations), object) for name in space
+    }
+
+
+def _merge_seeds(seeds: list[int | None], num_envs: int) -> int | None:
+    """One schedule serves all envs, so the seeds that are given become one."""
+    if len(seeds) != num_envs:
+        raise ValueError(f"give one seed, or one for each of {num_envs} envs, not {len(seeds)}")
+    given = [seed for seed in seeds if seed is not None]
+    return int(np.random.SeedSequence(given).generate_state(1)[0]) if given else None
 
 
 def _indices(mask: NDArray[np.bool_]) -> Envs:

@@ -1,7 +1,8 @@
 """What `render()` returns: camera views, the proximity compass, and a map with everyone's paths."""
 
+import functools
 import math
-from collections import deque
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,18 +20,18 @@ Colour = tuple[int, ...]
 SIDE = 384  # pixels; the height of the picture
 SMOOTHING = 2  # drawn at this multiple of the size, then reduced
 TRAIL_STEPS = 24  # of each person's path that stay on the map
+CLOSE_UP_M = 5  # the side of the map around a robot that has no camera
 
 
 class Viewer:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
-        self._paths: list[deque[NDArray]] = [deque() for _ in simulator.all_envs]
+        self.paths: list[list[NDArray]] = [[] for _ in simulator.all_envs]
         self._plans: dict[int, FloorPlan] = {}
-        self._font = ImageFont.load_default(15 * SMOOTHING)
         # The agent's own images can be tiny or lack colour, so people get a larger one too.
         height, width = simulator.settings.resolution
         size = SIDE * SMOOTHING, SMOOTHING * min(2 * round(SIDE * width / height / 2) + 2, 2 * SIDE)
-        self._wide_camera = simulator.new_cameras(size, ("rgb",), 1)
+        self._size, self._wide_camera = size, simulator.new_cameras(size, ("rgb",), 1)
 
     def close(self) -> None:
         self._wide_camera.close()
@@ -40,15 +41,29 @@ class Viewer:
         state = self._simulator.state
         for env in envs:
             if state.robots["steps"][env] == 0:
-                self._paths[env].clear()
-            self._paths[env].append(
+                self.paths[env].clear()
+            self.paths[env].append(
                 np.vstack([state.robots["position"][env], state.people["position"][env]])
             )
 
     def draw(self, env: int) -> Image:
-        panels = [self._draw_senses(env), np.asarray(self._draw_map(env))]
-        whole = Pillow.fromarray(np.hstack([*self._draw_view(env), *panels]))
-        return np.array(whole.reduce(SMOOTHING))
+        """A view in colour, the agent's other images above the compass, and the map."""
+        images = self._simulator.draw(np.array([env], np.int32))
+        names = [name for name in images if name != "rgb"] or [*images]
+        column = self._draw_column(env, {name: images[name] for name in names}, has_compass=True)
+        return _joined([*self._draw_view(env), column, self._draw_map(env)])
+
+    def draw_senses(self, env: int, sensors: Collection[str]) -> Image:
+        """Those sensors alone, at their own resolution, and the map."""
+        drawn, whole = self._simulator.draw(np.array([env], np.int32)), self._draw_map(env)
+        names = [name for name in ("rgb", "semantic", "instance", "depth") if name in sensors]
+        if names:
+            largest = self._draw_image(names[0], drawn[names[0]], self._size[::-1])
+        else:
+            largest = self._draw_close_up(env, whole)
+        others = {name: drawn[name] for name in names[1:]}
+        column = self._draw_column(env, others, "social_compass" in sensors)
+        return _joined([largest, column, whole])
 
     def sketch(self, env: int) -> Image:
         """The view and the map alone, for a screen of few pixels."""
@@ -61,25 +76,34 @@ class Viewer:
         state = simulator.state._replace(robots=simulator.state.robots.copy())  # keeps `sge`
         return [*self._wide_camera.draw(simulator.pool, state, np.array([env], np.int32))["rgb"]]
 
-    def _draw_senses(self, env: int) -> NDArray:
-        """The agent's own images, above the compass. Colour is shown if there is nothing else."""
-        images = self._simulator.draw(np.array([env], np.int32))
-        names = [name for name in images if name != "rgb"] or [*images]
-        side = SIDE * SMOOTHING // max(len(names) + 1, 3)
+    def _draw_image(self, name: str, batch: NDArray, size: tuple[int, ...]) -> Pillow.Image:
+        values = batch[0]
+        if name == "depth":
+            values = np.repeat(255 * values, 3, axis=2).astype(np.uint8)
+        elif name != "rgb":
+            values = PALETTE[values[..., 0] % len(PALETTE)]
+        tile = Pillow.fromarray(values).resize((size[0], size[1]), Pillow.Resampling.NEAREST)
+        _write(tile, "predicted" if name == "semantic" and self._simulator.labeller else name)
+        return tile
+
+    def _draw_column(self, env: int, images: dict[str, NDArray], has_compass: bool) -> Pillow.Image:
+        side = SIDE * SMOOTHING // max(len(images) + 1, 3)
         column = Pillow.new("RGB", (side, SIDE * SMOOTHING), PAPER)
-        for row, name in enumerate(names):
-            values = images[name][0]
-            if name == "depth":
-                values = np.repeat(255 * values, 3, axis=2).astype(np.uint8)
-            elif name != "rgb":
-                values = PALETTE[values[..., 0] % len(PALETTE)]
-            tile = Pillow.fromarray(values).resize((side, side), Pillow.Resampling.NEAREST)
-            self._write(
-                tile, "predicted" if name == "semantic" and self._simulator.labeller else name
-            )
-            column.paste(tile, (0, row * side))
-        column.paste(self._draw_compass(env, side), (0, column.height - side))
-        return np.asarray(column)
+        for row, (name, batch) in enumerate(images.items()):
+            column.paste(self._draw_image(name, batch, (side, side)), (0, row * side))
+        if has_compass:
+            column.paste(self._draw_compass(env, side), (0, column.height - side))
+        return column
+
+    def _draw_close_up(self, env: int, whole: Pillow.Image) -> Pillow.Image:
+        plan, position = self._plans[env], self._simulator.state.robots["position"][env]
+        (x, y), side = plan.pixels(position)[0], CLOSE_UP_M * plan.pixels_per_metre
+        box = x - side / 2, y - side / 2, x + side / 2, y + side / 2
+        cut = whole.transform(
+            whole.size, Pillow.Transform.EXTENT, box, Pillow.Resampling.BILINEAR, fillcolor=PAPER
+        )
+        _write(cut, "no camera; the map around the robot")
+        return cut
 
     def _draw_compass(self, env: int, side: int) -> Pillow.Image:
         """Up is straight ahead."""
@@ -93,7 +117,7 @@ class Viewer:
                 box, start = (x - reach, y - reach, x + reach, y + reach), sector * angle - 90
                 pen.pieslice(box, start, start + angle, colour, PAPER, SMOOTHING)
         pen.regular_polygon((x, y, side / 16), 3, fill=ROBOT, outline=PAPER)
-        self._write(tile, "proximity")
+        _write(tile, "proximity")
         return tile
 
     def _draw_map(self, env: int) -> Pillow.Image:
@@ -120,20 +144,32 @@ class Viewer:
             name = "point"
             mark(robot["episode"]["target"]["position"], 0.25, GOAL, PAPER)
 
-        paths = np.array(self._paths[env])  # (steps, walkers, 3), the robot first
+        paths = np.array(self.paths[env])  # (steps, walkers, 3), the robot first
         for trail in paths[-TRAIL_STEPS:, 1:].transpose(1, 0, 2):
             pen.line(plan.pixels(trail[plan.is_on_storey(trail)]), (*PEOPLE, 150), 2 * SMOOTHING)
         pen.line(plan.pixels(paths[:, 0]), ROBOT, 2 * SMOOTHING, "curve")
         (x, y), reach = plan.pixels(robot["position"])[0], 1.3 * plan.pixels_per_metre
         facing, half = -90 - math.degrees(robot["yaw"]), simulator.settings.hfov / 2
         box = x - reach, y - reach, x + reach, y + reach
+        half = half if simulator.settings.sensors else 3  # with no camera, only the heading
         pen.pieslice(box, facing - half, facing + half, (*ROBOT, 70))
         mark(paths[-1, 1:], 0.22, PEOPLE, PAPER)
-        mark(paths[-1, :1], 0.2, ROBOT, PAPER)
+        mark(paths[-1, :1], simulator.settings.robot_radius + 0.02, ROBOT, PAPER)
         caption = f"goal: {name}   step {robot['steps']}   {OUTCOMES[robot['outcome']]}"
-        self._write(image, caption.replace("_", " "))
+        _write(image, caption.replace("_", " "))
         return image
 
-    def _write(self, image: Pillow.Image, text: str) -> None:
-        corner = 6 * SMOOTHING, 3 * SMOOTHING
-        ImageDraw.Draw(image).text(corner, text, INK, self._font, stroke_width=3, stroke_fill=PAPER)
+
+def _joined(panels: list) -> Image:
+    return np.array(Pillow.fromarray(np.hstack(panels)).reduce(SMOOTHING))
+
+
+@functools.cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Not kept by a viewer, since a font cannot be pickled or copied."""
+    return ImageFont.load_default(15 * SMOOTHING)
+
+
+def _write(image: Pillow.Image, text: str) -> None:
+    corner = 6 * SMOOTHING, 3 * SMOOTHING
+    ImageDraw.Draw(image).text(corner, text, INK, _font(), stroke_width=3, stroke_fill=PAPER)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from socialnav_env.episodes.identity import Contents
 from socialnav_env.render.models import Model
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.navigation.geodesic import Chart
@@ -61,6 +62,18 @@ class Dataset(ABC):
     @abstractmethod
     def indices_in(self, scene: int) -> NDArray:
         """The episodes of one scene."""
+
+    @abstractmethod
+    def scene_sizes(self) -> NDArray:
+        """The number of episodes in each scene."""
+
+    def sample(self, scene: int, count: int, limit: int) -> NDArray:
+        """Episodes that stand for a scene's first `limit`. Generated ones are in no order."""
+        return self.indices_in(scene)[:count].copy()
+
+    @abstractmethod
+    def contents(self, scene_count: int) -> Contents:
+        """What the first so many scenes, and their episodes, are known by."""
 
     @abstractmethod
     def load(self, scene: int) -> Site: ...

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
+from socialnav_env.episodes.identity import Contents, describe_scene, house_name
 from socialnav_env.episodes.view_points import (
     STOREY_M,
     GoalObject,
@@ -70,10 +71,18 @@ class GeneratedDataset(Dataset):
     def indices_in(self, scene: int) -> NDArray:
         return np.arange(scene * self.per_scene, (scene + 1) * self.per_scene)
 
+    def scene_sizes(self) -> NDArray:
+        return np.full(self.scene_count, self.per_scene)
+
+    def contents(self, scene_count: int) -> Contents:
+        if self._files is None:
+            return {"split": self._split, "houses": scene_count}
+        return {"scenes": [describe_scene(path, self._split) for path in self._files[:scene_count]]}
+
     def load(self, scene: int) -> Site:
         if self._files is None:
             goals = _house_goals(scene).tolist()
-            name, seed = f"{self._split}-{scene:04}", HOUSE_SEEDS[self._split][scene]
+            name, seed = house_name(self._split, scene), HOUSE_SEEDS[self._split][scene]
             loaded = generate_scene(name, seed, [GOAL_CATEGORIES[g] for g in goals], self._needs)
         else:
             goals = list(range(len(GOAL_CATEGORIES)))

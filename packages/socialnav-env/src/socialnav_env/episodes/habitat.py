@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
 from socialnav_env.episodes.habitat_files import EpisodeFile, list_split, read_episode_file
+from socialnav_env.episodes.identity import Contents, describe_scene
 from socialnav_env.episodes.survey import survey
 from socialnav_env.render.models import bake_model
 from socialnav_env.scenes.categories import CATEGORY_IDS
@@ -17,6 +18,7 @@ from socialnav_env.scenes.navigation.surface import NOWHERE, snap_all
 from socialnav_env.scenes.scene import SceneNeeds
 
 START_TOLERANCE_M = 0.5  # a start farther from the navmesh was made for another scene or robot
+GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1)
 
 
 class HabitatDataset(Dataset):
@@ -27,7 +29,7 @@ class HabitatDataset(Dataset):
         # The goals are in the top file or, failing that, in every other.
         self._read_goal_table([read_episode_file(path) for path in paths[:2]])
         surveys = survey(paths)
-        scene_ids = list(dict.fromkeys(name for names, _ in surveys for name in names))
+        scene_ids = list(dict.fromkeys(name for each in surveys for name in each.scenes))
         if not scene_ids:
             raise ValueError(f"{paths[0]} and its content folder hold no episodes")
         self._scenes = list(_scene_paths(scene_ids, scenes).items())
@@ -35,8 +37,9 @@ class HabitatDataset(Dataset):
 
         numbers = {scene_id: number for number, (scene_id, _) in enumerate(self._scenes)}
         self._files: list[list[Path]] = [[] for _ in numbers]  # that hold each scene's episodes
+        self._digests = {path: each.digest for path, each in zip(paths, surveys, strict=True)}
         owners = []
-        for path, (names, in_file) in zip(paths, surveys, strict=True):
+        for path, (names, in_file, _) in zip(paths, surveys, strict=True):
             owners.append(np.array([numbers.get(name, -1) for name in names], np.int32)[in_file])
             for name in set(names) & set(numbers):
                 self._files[numbers[name]].append(path)
@@ -71,6 +74,19 @@ class HabitatDataset(Dataset):
 
     def indices_in(self, scene: int) -> NDArray:
         return np.flatnonzero(self._owners == scene)
+
+    def scene_sizes(self) -> NDArray:
+        return np.bincount(self._owners, minlength=self.scene_count)
+
+    def sample(self, scene: int, count: int, limit: int) -> NDArray:
+        """Evenly spaced, from an offset for each scene, since files often go goal by goal."""
+        places = (np.arange(count) + scene * GOLDEN_RATIO % 1) * limit / count
+        return self.indices_in(scene)[places.astype(int)]
+
+    def contents(self, scene_count: int) -> Contents:
+        keys = (" ".join(self._digests[path] for path in files) for files in self._files)
+        paths = (path for _, path in self._scenes[:scene_count])
+        return {"scenes": [*map(describe_scene, paths, keys)]}
 
     def load(self, scene: int) -> Site:
         (scene_id, path), indices = self._scenes[scene], self.indices_in(scene)

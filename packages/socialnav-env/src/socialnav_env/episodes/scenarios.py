@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE, ROLE, WANDERS, Site
 from socialnav_env.episodes.generated import GeneratedDataset
+from socialnav_env.episodes.identity import Contents
 from socialnav_env.scenes.houses.encounters import GOAL_PIECES, SCENARIOS, build_encounter
 from socialnav_env.scenes.navigation.places import PLACES
 from socialnav_env.scenes.navigation.surface import snap_all
@@ -23,6 +24,9 @@ class ScenarioDataset(GeneratedDataset):
     def __init__(self, needs: SceneNeeds, finds_objects: bool, view_point_distance: float) -> None:
         super().__init__("test", None, needs, finds_objects, view_point_distance)
         self.scene_count, self.per_scene = BUILDINGS * len(SCENARIOS), STARTS
+
+    def contents(self, scene_count: int) -> Contents:
+        return {"split": SPLIT, "houses": scene_count}
 
     def load(self, scene: int) -> Site:
         building, kind = divmod(scene, len(SCENARIOS))

@@ -33,7 +33,7 @@ def write_subset(
     """Give each quota a scene: the one named, or the next that has enough. Returns their names."""
     tables = {key: value for key, value in _read(files[0]).items() if key.startswith("category_")}
     holders: dict[str, list[Path]] = {}
-    for path, (scene_ids, _) in zip(files, survey(files), strict=True):
+    for path, (scene_ids, *_) in zip(files, survey(files), strict=True):
         for scene_id in scene_ids:
             holders.setdefault(scene_id, []).append(path)
     chosen = [*_choose_scenes(holders, categories, quotas, names)]

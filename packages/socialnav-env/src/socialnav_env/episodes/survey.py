@@ -3,11 +3,13 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.episodes.habitat_files import read_episode_file, read_text
+from socialnav_env.episodes.identity import short_digest
 from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
 from socialnav_env.runtime.launch import available_cores
 from socialnav_env.runtime.progress import progress_bar
@@ -15,7 +17,11 @@ from socialnav_env.runtime.progress import progress_bar
 _ENTRY = re.compile(rb'"scene_id"\s*:\s*"([^"\\]*)"')
 _START = b'"start_position"'  # once in each episode
 
-Survey = tuple[list[str], NDArray[np.int32]]  # a file's scene ids, and each episode's among them
+
+class Survey(NamedTuple):
+    scenes: list[str]  # the file's scene ids
+    owners: NDArray[np.int32]  # each episode's, among them
+    digest: str  # of its text, however that is compressed
 
 
 def survey(paths: list[Path]) -> list[Survey]:
@@ -36,7 +42,8 @@ def _survey_one(path: Path) -> Survey:
         else:
             file = read_episode_file(path)
             scenes, owners = file.scenes, file.rows["scene"]
-        return {"scenes": np.array(scenes, str), "owners": owners}
+        digest = np.array(short_digest(text))
+        return {"scenes": np.array(scenes, str), "owners": owners, "digest": digest}
 
-    arrays = cached_arrays("survey 2", [path], count)
-    return arrays["scenes"].tolist(), arrays["owners"]
+    arrays = cached_arrays("survey 3", [path], count)
+    return Survey(arrays["scenes"].tolist(), arrays["owners"], str(arrays["digest"]))

@@ -2,8 +2,22 @@
 
 from socialnav_env.evaluation.agent import Agent, Turn
 from socialnav_env.evaluation.comparison import compare
+from socialnav_env.evaluation.learned_agent import LearnedAgent
+from socialnav_env.evaluation.loading import refuse_namesake
 from socialnav_env.evaluation.protocol import evaluate
 from socialnav_env.evaluation.results import Evaluation
 from socialnav_env.evaluation.runner import AgentError, Interrupted
+from socialnav_env.evaluation.training_wrappers import find_wrappers
 
-__all__ = ["Agent", "AgentError", "Evaluation", "Interrupted", "Turn", "compare", "evaluate"]
+__all__ = [
+    "Agent",
+    "AgentError",
+    "Evaluation",
+    "Interrupted",
+    "LearnedAgent",
+    "Turn",
+    "compare",
+    "evaluate",
+    "find_wrappers",
+    "refuse_namesake",
+]

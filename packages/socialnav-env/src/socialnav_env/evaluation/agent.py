@@ -8,10 +8,14 @@ from numpy.typing import NDArray
 
 from socialnav_env.envs.base import EnvBatch
 from socialnav_env.envs.readout import PRIVILEGED_SENSORS
+from socialnav_env.episodes.identity import Contents
+from socialnav_env.evaluation.results import Evaluation
 
 
 class Observations(dict):
     """Even `get` fails for a privileged sensor that is withheld, which must not read as None."""
+
+    goal_name = "point"  # what `objectgoal` means in this dataset; set for one episode's alone
 
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in PRIVILEGED_SENSORS else super().get(name, default)
@@ -46,6 +50,14 @@ class Agent(ABC):
     def checkpoints(self) -> dict[int, "Agent"]:
         """The agent as it was after so many steps of training."""
         return {}
+
+    def training_sets(self) -> list[Contents]:
+        """The scenes and episodes that it learned from, which results mark."""
+        return []
+
+    def caveats(self, result: Evaluation) -> list[str]:
+        """What else every output must say of these results, as sentences."""
+        return []
 
     def learning_curves(self) -> dict[str, list[tuple[float, float]]]:
         """By a metric's name, its value after so many steps of training."""

@@ -1,22 +1,21 @@
 """Evaluations side by side, each against the first."""
 
-import json
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_cells
-from socialnav_env.evaluation.results import IDENTITY, Evaluation
+from socialnav_env.evaluation.results import IDENTITY, Evaluation, listed
 from socialnav_env.evaluation.statistics import paired_differences, resampled_unit, summarise
 from socialnav_env.evaluation.tables import TextTable
-from socialnav_env.sim.settings import PLACE_SETTINGS
+from socialnav_env.sim.settings import MARGINS, as_stored, people_split, settings_of
 
 # What an agent brings with it, and what changes no episode. Every other setting is the task's.
-FREE_SETTINGS = (
-    *PLACE_SETTINGS,
-    *("resolution", "sensors", "min_depth", "max_depth", "action_sensor"),
-    *("proximity_sensors", "risk_radius", "compass_radius", "compass_sectors"),
-    *("num_scenes", "open_scenes", "scene_steps", "shard", "num_shards"),
+FREE_SETTINGS = settings_of("sensors", "schedule", "place")
+STAR = (
+    "* marks a difference whose interval leaves out 0. It holds for these trained agents, not for "
+    "their methods: it leaves out the variation between training runs, so two seeds of one method "
+    "can earn it. Each star is tested on its own, at 5%."
 )
 
 
@@ -38,7 +37,7 @@ def compare(
         f"no. {n}" if isinstance(x, Evaluation) else str(x) for n, x in enumerate(evaluations, 1)
     ]
     first, agents = results[0], [result.agent for result in results]
-    for name in sorted(set(allow) - set(first.settings)):
+    for name in sorted(set(allow) - set(as_stored(first.settings))):
         raise ValueError(f"there is no setting {name!r} to allow")
     for result, place in zip(results[1:], places[1:], strict=True):
         if found := _setting_differences(first, result, allow) or _episode_difference(
@@ -46,29 +45,50 @@ def compare(
         ):
             raise ValueError(f"{places[0]} and {place} cannot be compared: {found}")
 
-    rows = []
+    rows, labels = [], []
     for result, place in zip(results, places, strict=True):
         label = result.agent if agents.count(result.agent) == 1 else f"{result.agent} ({place})"
+        labels.append(label)
         marks = [result.semantic, ", ".join(result.privileged) or "none"]
-        marks += [str(result.settings.get(name)) for name in allow]
+        marks += [str(as_stored(result.settings)[name]) for name in allow]
         rows.append([label, *marks, *as_cells(summarise(result.episodes, metrics))])
         if result is not first:
             changes = paired_differences(first.episodes, result.episodes, metrics)
             rows.append(["  against the first", *[""] * len(marks), *as_cells(changes, "+")])
     header = ["Agent", "Labels", "Privileged", *allow, *(REPORTED[name].label for name in metrics)]
-    count, split = len(first.seeds), first.settings["split"]
-    seeds = f" and {count} seeds; ± is the spread over seeds" * (count > 1)
+    count = len(first.seeds)
+    seeds = f" and {count} seeds; ± is the spread over seeds" if count > 1 else ""
     note = (
-        f"{len(first.episodes) // count:,} episodes of {split}{seeds}. "
+        f"{len(first.episodes) // count:,} episodes of {first.source}{seeds}. "
         f"Brackets are 95% intervals from resampling {resampled_unit(first.episodes)}s, paired for "
-        "differences. * marks a difference whose interval leaves out 0."
+        f"differences. {STAR}"
     )
-    return TextTable(header, rows, note)
+    return TextTable(header, rows, " ".join([note, *_describe(results, labels)]))
+
+
+def _describe(results: Sequence[Evaluation], labels: Sequence[str]) -> list[str]:
+    """Sentences on the settings that all share, and then on each one's own."""
+    changes = [result.changed_settings for result in results]
+    shared = {k: v for k, v in changes[0].items() if all(each.get(k, ...) == v for each in changes)}
+    notes = [f"Changed from the defaults of {results[0].env}, for all: {listed(shared)}."]
+    for result, label, changed in zip(results, labels, changes, strict=True):
+        own = {name: value for name, value in changed.items() if name not in shared}
+        if result.env != results[0].env:
+            own = {"env": result.env} | own
+        sentences = [f"{listed(own)}."] if own else []
+        if sentences + result.caveats:
+            notes.append(" ".join([f"For {label}:", *sentences, *result.caveats]))
+    return notes
 
 
 def _setting_differences(first: Evaluation, second: Evaluation, allow: Collection[str]) -> str:
-    ours, theirs = (json.loads(json.dumps(each.settings)) for each in (first, second))
+    ours, theirs = (as_stored(each.settings) for each in (first, second))
     free = {*FREE_SETTINGS, *allow}
+    if people_split(ours["split"]) == people_split(theirs["split"]):
+        free.add("split")
+    for name, margin in MARGINS.items():  # which differ along with the radius, unless given
+        if all(abs(each[name] - each["robot_radius"] - margin) < 1e-5 for each in (ours, theirs)):
+            free.add(name)
     differing = [name for name in ours if name not in free and ours[name] != theirs.get(name)]
     described = [f"{name} is {ours[name]!r} and {theirs.get(name)!r}" for name in differing]
     return f"{'; '.join(described)}. If that is the point, --allow it" if differing else ""

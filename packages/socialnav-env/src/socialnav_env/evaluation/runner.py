@@ -9,6 +9,7 @@ from socialnav_env.envs.base import EnvBatch
 from socialnav_env.envs.readout import PRIVILEGED_SENSORS, ending_info, row_of
 from socialnav_env.episodes.scenarios import scenario_of
 from socialnav_env.evaluation.agent import Agent, Observations, Turn
+from socialnav_env.evaluation.metrics import intruded
 from socialnav_env.evaluation.results import Evaluation
 from socialnav_env.evaluation.social import Watcher
 from socialnav_env.sim.settings import Settings
@@ -140,5 +141,6 @@ class Runner:
                 **{name: float(robot[name]) for name in (*lengths, "distance_to_goal")},
                 "actions": "".join(map(str, self._actions[env, : robot["steps"]])),
             }
+            episode["intrusion"] = intruded(episode, simulator.settings.personal_space or 0)
             self._result.episodes.append(episode)
             self._is_busy[env], self._finished = False, self._finished + 1

@@ -21,6 +21,7 @@ _LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {
     "×": r"$\times$",
     "–": "--",
 }
+_ASCII = str.maketrans({"±": "+/-", "×": "x", "–": "-"})
 
 
 class TextTable(NamedTuple):
@@ -29,14 +30,20 @@ class TextTable(NamedTuple):
     note: str = ""
 
     def show(self) -> None:
-        table = Table(*self.header)
-        for column in table.columns:
-            column.overflow = "fold"
-        for row in self._escaped(str, self.rows):
-            table.add_row(*(cell.replace(" (", "\n(") for cell in row))
         console = Console(markup=False, emoji=False, highlight=False)
         console.width = console.width if console.is_terminal else 200
-        console.print(table, *filter(None, [_printable(self.note)]))
+
+        def escape(text: str) -> str:
+            text = text.translate(_ASCII) if console.options.ascii_only else text
+            return text.encode(console.encoding, "backslashreplace").decode(console.encoding)
+
+        header, *rows = self._escaped(escape)
+        table = Table(*header)
+        for column in table.columns:
+            column.overflow = "fold"
+        for row in rows:
+            table.add_row(*(cell.replace(" (", "\n(") for cell in row))
+        console.print(table, *filter(None, [escape(_printable(self.note))]))
 
     def markdown(self) -> str:
         def escape(text: str) -> str:
@@ -55,11 +62,8 @@ class TextTable(NamedTuple):
         lines += [*rows, r"\hline", r"\end{tabular}", "", escape(_printable(self.note))]
         return "\n".join(lines).rstrip() + "\n"
 
-    def _escaped(
-        self, escape: Callable[[str], str], rows: list[list[str]] | None = None
-    ) -> list[list[str]]:
-        rows = [self.header, *self.rows] if rows is None else rows
-        return [[escape(_printable(cell)) for cell in row] for row in rows]
+    def _escaped(self, escape: Callable[[str], str]) -> list[list[str]]:
+        return [[escape(_printable(cell)) for cell in row] for row in (self.header, *self.rows)]
 
 
 def _printable(text: str) -> str:

@@ -1,10 +1,13 @@
-"""Files and folders that are never left half written."""
+"""Files and folders that are never left half written, nor written by two processes at once."""
 
 import contextlib
 import os
+import secrets
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+import filelock
 
 
 @contextlib.contextmanager
@@ -19,10 +22,25 @@ def new_folder(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """An interrupted write, or a crash of the machine, leaves the earlier file as it was."""
+@contextlib.contextmanager
+def hold_lock(path: Path, refusal: str) -> Iterator[None]:
+    """Lock a file, or raise the refusal. The lock ends with the process, however that ends."""
+    try:
+        lock = filelock.FileLock(path, blocking=False).acquire()
+    except filelock.Timeout:
+        raise FileExistsError(refusal) from None
+    with lock:
+        yield
+
+
+def write_whole(path: Path, data: bytes, is_shared: bool = False) -> None:
+    """An interrupted write, or a crash of the machine, leaves the earlier file as it was.
+
+    With `is_shared`, other processes may write the same file at once, and the last one wins.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
+    tag = f".{secrets.token_hex(4)}" if is_shared else ""
+    draft = path.with_name(f".{path.name}{tag}.draft")
     try:
         with draft.open("wb") as file:
             file.write(data)

@@ -41,11 +41,17 @@ class KernelCache(caching.FunctionCache):
     _impl_class = _Store
 
     def load_overload(self, *arguments: Any) -> Any:
-        with contextlib.suppress(OSError):
+        try:
             return super().load_overload(*arguments)
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()  # empties the index, which saving would read again
+            return None
 
     def save_overload(self, *arguments: Any) -> None:
         try:
             super().save_overload(*arguments)
         except OSError as error:
             warn_unwritable(error)
+        except Exception:  # the index is damaged, and `load_overload` could not replace it
+            warn_unwritable(OSError(None, "a damaged file cannot be replaced"))

@@ -4,7 +4,7 @@ import json
 import warnings
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +66,15 @@ class Schedule:
     def put_back(self, episodes: NDArray) -> None:
         """Return episodes that were dealt and not begun, to be dealt again first."""
         self._queue = np.concatenate([episodes, self._queue], dtype=EPISODE)
+
+    def position(self) -> tuple:
+        """For `return_to`. Arrays are replaced and never changed, so they need no copies."""
+        lists = self._waiting.copy(), [*map(replace, self._open)], self._queue
+        return self._rng, self._rng.bit_generator.state, *lists, self.steps_since_rotation
+
+    def return_to(self, position: tuple) -> None:
+        self._rng, rng_state, self._waiting, self._open, self._queue, steps = position
+        self._rng.bit_generator.state, self.steps_since_rotation = rng_state, steps
 
     def as_arrays(self) -> dict[str, NDArray]:
         visits = [(visit.scene, len(visit.deck), visit.is_short) for visit in self._open]

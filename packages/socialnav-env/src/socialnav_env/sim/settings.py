@@ -1,6 +1,8 @@
 """Every argument of the environments: its default, its meaning and what it accepts."""
 
 import difflib
+import functools
+import json
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -18,52 +20,66 @@ from socialnav_env.scenes.houses.encounters import MOST_ROLES
 
 MAX_PEOPLE = 32
 MAX_SIDE = 4096
-# Where a run is rather than what it is, so they may change when it resumes.
-PLACE_SETTINGS = ("scenes", "episodes", "scene_dataset_config", "device", "num_threads")
 CROWDS = ("orca", "rvo2")
+EPISODE_FILE_SUFFIXES = (".json", ".json.gz")
+# Metres beyond the robot's hull, for the distances that follow its radius unless they are given.
+MARGINS = {"collision_distance": 0.12, "personal_space": 0.32}
 
 
-def _setting(default: Any, meaning: str, low: float = -1e6, high: float = 1e6) -> Any:
-    return field(default=default, metadata={"meaning": meaning, "range": (low, high)})
+def _setting(
+    default: Any, meaning: str, low: float = -1e6, high: float = 1e6, owner: str = "task"
+) -> Any:
+    metadata = {"meaning": meaning, "range": (low, high), "owner": owner}
+    return field(default=default, metadata=metadata)
 
 
-def _choice(meaning: str, *choices: str) -> Any:
-    return field(default=choices[0], metadata={"meaning": meaning, "choices": choices})
+def _choice(meaning: str, *choices: str, owner: str = "task") -> Any:
+    metadata = {"meaning": meaning, "choices": choices, "owner": owner}
+    return field(default=choices[0], metadata=metadata)
+
+
+# A trained agent keeps these two. Its sensors are its own, so they may differ in a comparison.
+_sensors = functools.partial(_setting, owner="sensors")
+_robot = functools.partial(_setting, owner="robot")
+# The order of episodes, which changes none of them.
+_schedule = functools.partial(_setting, owner="schedule")
+# Where a run is rather than what it is, so they may change when it resumes.
+_place = functools.partial(_setting, owner="place")
 
 
 @dataclass(frozen=True)
 class Settings:
     goal: str = _choice("What to find; the environment's id sets it", "object", "point")
-    scenes: str | None = _setting(None, "A scene folder or file; by default, generated houses")
-    episodes: str | None = _setting(None, "A Habitat dataset folder or file; by default, generated")
+    scenes: str | None = _place(None, "A scene folder or file; by default, generated houses")
+    episodes: str | None = _place(None, "A Habitat dataset folder or file; by default, generated")
     split: str = _setting("train", "train, val, test, scenarios, or any split of `episodes`")
     scene_up: str = _choice("The upward axis of the scenes' meshes", "auto", "y", "z")
-    scene_dataset_config: str | None = _setting(
+    scene_dataset_config: str | None = _place(
         None, "habitat-sim's; by default, the nearest in a folder above the scene"
     )
     max_steps: int = _setting(500, "The step that truncates an episode", 1, 100_000)
 
-    resolution: tuple[int, int] = _setting((256, 256), "Pixels: a side, or height and width")
-    sensors: tuple[str, ...] = _setting(
+    resolution: tuple[int, int] = _sensors((256, 256), "Pixels: a side, or height and width")
+    sensors: tuple[str, ...] = _sensors(
         ("rgb", "depth", "semantic"), "Any of rgb, depth, semantic and instance, or none"
     )
-    hfov: float = _setting(79.0, "Horizontal field of view, degrees", 1, 170)
-    min_depth: float = _setting(0.5, "The depth that reads as 0, metres", 0)
-    max_depth: float = _setting(5.0, "The depth that reads as 1, metres", 0.01)
-    proximity_sensors: bool = _setting(False, "Add risk and social_compass to the observation")
-    action_sensor: bool = _setting(False, "Add last_action to the observation")
-    risk_radius: float = _setting(3.0, "The range of risk, metres", 0.01)
-    compass_radius: float = _setting(6.0, "The range of social_compass, metres", 0.01)
-    compass_sectors: int = _setting(8, "Sectors of social_compass", 1, 360)
+    hfov: float = _sensors(79.0, "Horizontal field of view, degrees", 1, 170)
+    min_depth: float = _sensors(0.5, "The depth that reads as 0, metres", 0)
+    max_depth: float = _sensors(5.0, "The depth that reads as 1, metres", 0.01)
+    proximity_sensors: bool = _sensors(False, "Add risk and social_compass to the observation")
+    action_sensor: bool = _sensors(False, "Add last_action to the observation")
+    risk_radius: float = _sensors(3.0, "The range of risk, metres", 0.01)
+    compass_radius: float = _sensors(6.0, "The range of social_compass, metres", 0.01)
+    compass_sectors: int = _sensors(8, "Sectors of social_compass", 1, 360)
 
-    robot_radius: float = _setting(0.18, "Metres", 0.01, 1)
-    robot_height: float = _setting(0.88, "Metres; also the camera's height", 0.1, 2)
-    forward_step: float = _setting(0.25, "The length of a forward move, metres", 0.01, 10)
-    turn_angle: float = _setting(30.0, "The angle of a turn, degrees", 1, 180)
-    look_actions: bool = _setting(False, "Add Habitat's actions 4, look up, and 5, look down")
-    tilt_angle: float = _setting(30.0, "The angle of a look up or down, degrees", 1, 90)
-    wait_action: bool = _setting(False, "Add a last action that stands still for a step")
-    step_duration: float = _setting(0.25, "Seconds that pass in a step", 0.01, 10)
+    robot_radius: float = _robot(0.18, "Metres", 0.01, 1)
+    robot_height: float = _robot(0.88, "Metres; also the camera's height", 0.1, 2)
+    forward_step: float = _robot(0.25, "The length of a forward move, metres", 0.01, 10)
+    turn_angle: float = _robot(30.0, "The angle of a turn, degrees", 1, 180)
+    look_actions: bool = _robot(False, "Add Habitat's actions 4, look up, and 5, look down")
+    tilt_angle: float = _robot(30.0, "The angle of a look up or down, degrees", 1, 90)
+    wait_action: bool = _robot(False, "Add a last action that stands still for a step")
+    step_duration: float = _robot(0.25, "Seconds that pass in a step", 0.01, 10)
 
     num_people: int = _setting(3, "People in the scene", 0, MAX_PEOPLE)
     crowd_seed: int = _setting(0, "Selects another draw of every episode's people", 0, 2**63 - 1)
@@ -82,8 +98,12 @@ class Settings:
         1.0, "Generated view points are this near their object, metres", 0.1, 10
     )
     require_in_view: bool = _setting(False, "Success also needs the goal in the frame")
-    collision_distance: float = _setting(0.3, "Centres this near have collided, metres", 0)
-    personal_space: float = _setting(0.5, "The distance that psc asks for, metres", 0)
+    collision_distance: float | None = _setting(
+        None, "Centres this near have collided: by default, robot_radius + 0.12 m", 0
+    )
+    personal_space: float | None = _setting(
+        None, "The distance to keep from people: by default, robot_radius + 0.32 m", 0
+    )
 
     success_reward: float = _setting(2.5, "Reward for success")
     progress_reward: float = _setting(1.0, "Reward for each metre nearer the goal")
@@ -95,15 +115,15 @@ class Settings:
 
     renderer: str = _choice("What loads, bakes and draws the scenes", "builtin", "habitat")
     crowd: str | Callable = _setting("orca", "What steers people: orca, rvo2 or module:function")  # noqa: RUF009
-    device: str = _choice("Where a vector env runs", "cpu", "cuda")
-    num_threads: int | None = _setting(None, "By default, one for each core", 1, 1024)
-    num_scenes: int | None = _setting(None, "Use only the split's first so many scenes", 1, 2**20)
-    open_scenes: int = _setting(16, "The most scenes that new episodes are drawn from", 1, 1024)
-    scene_steps: int | None = _setting(
+    device: str = _choice("Where a vector env runs", "cpu", "cuda", owner="place")
+    num_threads: int | None = _place(None, "By default, one for each core", 1, 1024)
+    num_scenes: int | None = _schedule(None, "Use only the split's first so many scenes", 1, 2**20)
+    open_scenes: int = _schedule(16, "The most scenes that new episodes are drawn from", 1, 1024)
+    scene_steps: int | None = _schedule(
         None, "Env steps before the next scene rotates in: 20,000, or 500,000 on cuda", 1, 2**62
     )
-    shard: int = _setting(0, "Which share of the scenes new episodes are drawn from", 0, 2**20)
-    num_shards: int = _setting(1, "Shares that the scenes are split into", 1, 2**20)
+    shard: int = _schedule(0, "Which share of the scenes new episodes are drawn from", 0, 2**20)
+    num_shards: int = _schedule(1, "Shares that the scenes are split into", 1, 2**20)
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "Settings":
@@ -114,6 +134,11 @@ class Settings:
             raise TypeError(f"unknown argument {unknown!r}; {hint}accepted: {', '.join(names)}")
         return cls(**arguments)
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """As declared, so None for any that follows from other settings."""
+        return {setting.name: setting.default for setting in fields(cls)}
+
     def __post_init__(self) -> None:
         for setting in fields(self):
             value = getattr(self, setting.name)
@@ -121,6 +146,9 @@ class Settings:
                 object.__setattr__(self, setting.name, _checked(setting, value))
         if self.success_distance is None:
             object.__setattr__(self, "success_distance", 0.1 if self.goal == "object" else 0.2)
+        for name, margin in MARGINS.items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, round(self.robot_radius + margin, 6))
         if self.scene_steps is None:  # a GPU would otherwise wait for houses to be built
             object.__setattr__(self, "scene_steps", 20_000 if self.device == "cpu" else 500_000)
         if self.has_scenarios and self.num_people:
@@ -171,6 +199,24 @@ class Settings:
     @property
     def draws(self) -> bool:
         return bool(self.sensors) or self.require_in_view
+
+
+def settings_of(*owners: str) -> tuple[str, ...]:
+    """The settings that belong to any of "task", "sensors", "robot", "schedule" and "place"."""
+    return tuple(each.name for each in fields(Settings) if each.metadata["owner"] in owners)
+
+
+PLACE_SETTINGS = settings_of("place")
+
+
+def as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings as JSON gives them back, with the default of any that is newer than they are."""
+    return json.loads(json.dumps(Settings.defaults() | dict(settings)))
+
+
+def people_split(split: str) -> str:
+    """The split whose draw of people is used. One that is named after its file takes `val`'s."""
+    return "val" if split.lower().endswith(EPISODE_FILE_SUFFIXES) else split
 
 
 def _is_whole(value: Any, low: float, high: float) -> bool:

@@ -87,6 +87,7 @@ class Simulator:
         self._crowd_model = find_crowd_model(settings)
         self._is_shown, self._has_sight = is_shown, has_sight
         self._open_scenes()
+        self.contents = self.dataset.contents(self.schedule.scene_count)
         self.labeller: Labeller | None = None
         self.state = new_state(settings, num_envs, self.lanes)
         self.cameras = self.new_cameras(settings.resolution, settings.sensors, self.lanes)
@@ -102,6 +103,11 @@ class Simulator:
             raise ValueError("a segmenter must be added before the first reset")
         self.labeller, self._is_shown = Labeller(self, segmenter), True
         self._open_scenes()  # now with textures
+
+    @property
+    def calls_out(self) -> bool:
+        """Whether a step runs code other than our kernels, which may raise."""
+        return bool(self._crowd_model or self.labeller or self.settings.renderer != "builtin")
 
     def close(self) -> None:
         self.cameras.close()

@@ -3,43 +3,94 @@
 import io
 import json
 import zipfile
+import zlib
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from socialnav_env.sim.settings import PLACE_SETTINGS
+from socialnav_env.episodes.identity import short_digest
+from socialnav_env.sim.settings import PLACE_SETTINGS, as_stored
 from socialnav_env.sim.simulator import Simulator
 from socialnav_env.sim.state import LASTING, with_room_for
 
 FORMAT_VERSION = 1
+TOLERANCE = 1e-3  # metres or radians; another machine may round an episode differently
 
 
-def _identity(simulator: Simulator) -> dict:
-    settings = {k: v for k, v in simulator.settings.as_dict().items() if k not in PLACE_SETTINGS}
-    sizes = {"num_envs": len(simulator.all_envs), "num_episodes": len(simulator.dataset)}
-    return json.loads(json.dumps({"format_version": FORMAT_VERSION, **sizes, **settings}))
+class OtherScenesError(ValueError):
+    """A saved state is of other scenes or other episodes than the env has."""
 
 
 def save(simulator: Simulator) -> bytes:
     arrays = {name: getattr(simulator.state, name) for name in LASTING}
-    arrays |= simulator.schedule.as_arrays() | {"identity": json.dumps(_identity(simulator))}
+    identity = _settings_of(simulator) | _dataset_of(simulator)
+    arrays |= simulator.schedule.as_arrays() | {"identity": json.dumps(identity)}
+    arrays["navmeshes"] = _navmesh_sizes(simulator, arrays["robots"]["episode"])
     file = io.BytesIO()
     np.savez_compressed(file, **arrays)
     return file.getvalue()
 
 
 def load(simulator: Simulator, data: bytes) -> None:
+    """A state that is refused leaves the simulator as it was."""
     try:
         arrays = dict(np.load(io.BytesIO(data)))
-        identity = json.loads(arrays["identity"].item())
-    except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        identity = as_stored(json.loads(arrays["identity"].item()))
+    except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"these bytes are not a state from save_state(): {error}") from error
-    for name, value in _identity(simulator).items():
+    for name, value in _settings_of(simulator).items():
         if identity.get(name) != value:
             raise ValueError(
                 f"the state was saved with {name}={identity.get(name)!r}, not {value!r}"
             )
+    if not _has_same_scenes(simulator, identity, arrays):
+        settings = simulator.settings
+        raise OtherScenesError(
+            "the state was saved with other scenes or episodes than those of "
+            f"scenes={settings.scenes!r}, episodes={settings.episodes!r}; give the same ones, "
+            "which may have been moved"
+        )
     arrays["robots"]["slot"] = simulator.make_resident(arrays["robots"]["episode"])
     simulator.schedule.restore(arrays)
     simulator.state = with_room_for(simulator.state, arrays["target_routes"].shape[1])
     for name in LASTING:
         getattr(simulator.state, name)[tuple(map(slice, arrays[name].shape))] = arrays[name]
+
+
+def _settings_of(simulator: Simulator) -> dict[str, Any]:
+    stored = as_stored(simulator.settings.as_dict())
+    settings = {name: value for name, value in stored.items() if name not in PLACE_SETTINGS}
+    return {"format_version": FORMAT_VERSION, "num_envs": len(simulator.all_envs), **settings}
+
+
+def _dataset_of(simulator: Simulator) -> dict[str, Any]:
+    digest = short_digest(json.dumps(simulator.contents).encode())
+    return {"num_episodes": len(simulator.dataset), "contents": digest}
+
+
+def _navmesh_sizes(simulator: Simulator, episodes: NDArray) -> NDArray:
+    """The state holds indices into these scenes' navmeshes."""
+    sites = [simulator.pool.fetch(scene)[1] for scene in np.unique(episodes["scene"]).tolist()]
+    parts = [(*site.chart, site.scene.people_navmesh.polygons) for site in sites]
+    return np.array([[*map(len, arrays)] for arrays in parts])
+
+
+def _has_same_scenes(simulator: Simulator, identity: dict, arrays: dict[str, NDArray]) -> bool:
+    """A state with no digest of its files is recognised by the episodes that it holds."""
+    if any(identity.get(name, value) != value for name, value in _dataset_of(simulator).items()):
+        return False
+    running = arrays["robots"]["episode"]
+    saved = np.concatenate([running, arrays["queue"]], dtype=running.dtype)
+    found = simulator.look_up(saved["index"])
+    for name in ("start", "target"):
+        if (found[name]["polygon"] != saved[name]["polygon"]).any():
+            return False
+        if not np.allclose(found[name]["position"], saved[name]["position"], atol=TOLERANCE):
+            return False
+    sizes = _navmesh_sizes(simulator, running)
+    return (
+        all((found[name] == saved[name]).all() for name in ("scene", "goal", "is_playable"))
+        and np.allclose(found["yaw"], saved["yaw"], atol=TOLERANCE)
+        and np.array_equal(sizes, arrays.get("navmeshes", sizes))
+    )

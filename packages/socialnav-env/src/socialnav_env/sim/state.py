@@ -13,7 +13,7 @@ from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.navigation.geodesic import ROUTE, SEARCH
 from socialnav_env.scenes.navigation.surface import SPOT
 from socialnav_env.sim.orca import HALF_PLANE
-from socialnav_env.sim.settings import MAX_PEOPLE, Settings
+from socialnav_env.sim.settings import MAX_PEOPLE, Settings, people_split
 
 
 class Action(IntEnum):
@@ -124,7 +124,7 @@ def new_state(settings: Settings, num_envs: int, lanes: int) -> State:
     rules = np.zeros(1, RULES)
     for name, _ in _NUMERIC_SETTINGS:
         rules[name] = getattr(settings, name)
-    rules["split_key"] = name_key(f"people of {settings.split}")
+    rules["split_key"] = name_key(f"people of {people_split(settings.split)}")
     rules["num_actions"] = len(settings.actions)
     rules["finds_objects"] = settings.goal == "object"
     robots = np.zeros(num_envs, ROBOT)

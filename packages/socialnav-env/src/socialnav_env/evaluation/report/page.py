@@ -8,7 +8,7 @@ import jinja2
 from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
 from socialnav_env.evaluation.report.curves import Curves, draw_curves
 from socialnav_env.evaluation.report.video import choose_replays, make_video
-from socialnav_env.evaluation.results import REPORT_FILE, VIDEO_FILE, Evaluation
+from socialnav_env.evaluation.results import REPORT_FILE, VIDEO_FILE, Evaluation, listed
 from socialnav_env.runtime.folders import write_whole
 from socialnav_env.sim.labelling import Segmenter
 from socialnav_env.sim.settings import Settings
@@ -24,7 +24,8 @@ def write_report(
     folder: Path,
 ) -> None:
     chosen = choose_replays(result.episodes, replays)
-    video, chapters = make_video(settings, segmenter, chosen) if chosen else (b"", [])
+    sensors = [*settings.sensors, *result.privileged]
+    video, chapters = make_video(settings, segmenter, sensors, chosen) if chosen else (b"", [])
     if video:
         write_whole(folder / VIDEO_FILE, video)
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
@@ -35,6 +36,7 @@ def write_report(
         reported=REPORTED,
         headline=HEADLINE,
         as_text=as_text,
+        listed=listed,
         outcomes=OUTCOMES[1:],
         chapters=chapters,
         video=video,

@@ -2,13 +2,14 @@
 
 import contextlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import imageio.v2 as imageio
+import numpy as np
 from PIL import Image as Pillow
 
-from socialnav_env.envs.single import NavigationEnv
+from socialnav_env.envs.base import EnvBatch
 from socialnav_env.evaluation.runner import crowd_seed_for
 from socialnav_env.scenes.mesh import Image
 from socialnav_env.sim.labelling import Segmenter
@@ -40,16 +41,22 @@ def choose_replays(episodes: Sequence[dict[str, Any]], count: int) -> list[dict[
 
 
 def make_video(
-    settings: Settings, segmenter: Segmenter | None, replays: Sequence[dict[str, Any]]
+    settings: Settings,
+    segmenter: Segmenter | None,
+    sensors: Collection[str],
+    replays: Sequence[dict[str, Any]],
 ) -> tuple[bytes, list[Chapter]]:
+    """`sensors` are those that the agent had, and the only ones shown."""
     options: dict[str, Any] = {"fps": FRAMES_PER_SECOND, "macro_block_size": 2, "quality": 6}
     options |= {"output_params": ["-preset", "veryfast"], "format": "mp4"}
     video = io.BytesIO()
-    env, chapters, count = _replay_env(settings, segmenter, replays), [], 0
+    env, chapters, count = EnvBatch(1, "rgb_array", vars(settings), has_sight=True), [], 0
+    if segmenter:
+        env.simulator.predict_labels(segmenter)
     with contextlib.closing(env), imageio.get_writer(video, **options) as writer:
         for episode in replays:
             start = count / FRAMES_PER_SECOND
-            for frame in _film(env, episode):
+            for frame in _film(env, sensors, episode):
                 writer.append_data(frame)
                 count += 1
             Pillow.fromarray(frame[:, -len(frame) :]).save(picture := io.BytesIO(), "JPEG")
@@ -57,28 +64,16 @@ def make_video(
     return video.getvalue(), chapters
 
 
-def _film(env: NavigationEnv, episode: dict[str, Any]) -> Iterator[Image]:
-    env.batch.simulator.state.rules["crowd_seed"] = crowd_seed_for(env.settings, episode["seed"])
-    env.reset(options={"episode": episode["episode"]})
+def _film(env: EnvBatch, sensors: Collection[str], episode: dict[str, Any]) -> Iterator[Image]:
+    simulator = env.simulator
+    simulator.state.rules["crowd_seed"] = crowd_seed_for(simulator.settings, episode["seed"])
+    env.begin(simulator.all_envs, simulator.look_up(np.array([episode["episode"]])))
     for step, action in enumerate(episode["actions"]):
         if step >= episode["steps"] - MAX_STEPS:
-            yield env.render()
-        if any(env.step(int(action))[2:4]):  # sooner than before, under a random crowd model
+            yield env.viewer.draw_senses(0, sensors)
+        elif simulator.settings.require_in_view:  # drawing decides whether the goal is in view
+            env.observe()
+        env.step(simulator.all_envs, np.array([int(action)]))
+        if env.ended[0]:  # sooner than before, under a random crowd model
             break
-    yield from [env.render()] * PAUSE_FRAMES
-
-
-def _replay_env(
-    settings: Settings, segmenter: Segmenter | None, replays: Sequence[dict[str, Any]]
-) -> NavigationEnv:
-    """The evaluated env, with a camera even for a blind agent if the scenes have meshes."""
-    if not settings.sensors:
-        with contextlib.suppress(FileNotFoundError):
-            env = NavigationEnv("rgb_array", **vars(settings) | {"sensors": ("depth",)})
-            for episode in replays:
-                env.reset(options={"episode": episode["episode"]})
-            return env
-    env = NavigationEnv("rgb_array", **vars(settings))
-    if segmenter:
-        env.batch.simulator.predict_labels(segmenter)
-    return env
+    yield from [env.viewer.draw_senses(0, sensors)] * PAUSE_FRAMES

@@ -1,0 +1,51 @@
+"""Workers run one script, so they name the same files. Only the first to name one writes it."""
+
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback, EvalCallback
+from stable_baselines3.common.logger import HumanOutputFormat, Logger
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+
+from socialnav_agents.ddppo.callbacks import walk
+from socialnav_agents.ddppo.pooling import wrappers_of
+from socialnav_agents.ddppo.workers import Workers
+
+NEVER = 2**62  # as a number of steps between saves
+
+
+def find_taken(workers: Workers, paths: list[Any]) -> list[bool]:
+    """For each path, or None: whether a worker of lower rank names it too."""
+    own = [path and str(Path(path).resolve()) for path in paths]
+    earlier = {path for each in workers.gather(own)[: workers.rank] for path in each if path}
+    return [path in earlier for path in own]
+
+
+def write_once(workers: Workers, logger: Logger, callback: BaseCallback, venv: VecEnv) -> None:
+    """Switch off those of this worker's outputs that another worker writes."""
+    if workers.count == 1:
+        return
+    savers = [each for each in walk(callback) if isinstance(each, CheckpointCallback)]
+    scorers = [each for each in walk(callback) if isinstance(each, EvalCallback)]
+    monitors = [each for each in wrappers_of(venv) if isinstance(each, VecMonitor)]
+    paths: list[Any] = [logger.dir and Path(logger.dir, "logs")]
+    paths += [Path(each.save_path, each.name_prefix) for each in savers]
+    for each in scorers:
+        paths += [each.best_model_save_path and Path(each.best_model_save_path, "best_model")]
+        paths += [each.log_path]
+    paths += [each.results_writer and each.results_writer.file_handler.name for each in monitors]
+    is_taken = iter(find_taken(workers, paths))
+
+    is_folder_taken = next(is_taken)
+    for writer in [*logger.output_formats]:
+        is_console = isinstance(writer, HumanOutputFormat) and not writer.own_file
+        if workers.rank > 0 if is_console else is_folder_taken:
+            logger.output_formats.remove(writer)
+            writer.close()
+    for saver in savers:
+        saver.save_freq = NEVER if next(is_taken) else saver.save_freq
+    for scorer in scorers:
+        scorer.best_model_save_path = None if next(is_taken) else scorer.best_model_save_path
+        scorer.log_path = None if next(is_taken) else scorer.log_path
+    if any(workers.gather(any(is_taken))):
+        raise ValueError("two workers' VecMonitor would write one file; put the rank in its name")

@@ -1,0 +1,71 @@
+"""A command's terminal, which may lack a character, and may go away while the command runs."""
+
+import contextlib
+import errno
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TextIO
+
+
+class _Output:
+    """Discards what is written once nobody can read it, so that the command can still save."""
+
+    def __init__(self, stream: TextIO) -> None:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._call(self._stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._call(self._stream.flush)
+
+    def _call(self, method: Callable[..., object], *arguments: str) -> None:
+        try:
+            method(*arguments)
+        except OSError as error:
+            if error.errno not in (errno.EIO, errno.EPIPE):
+                raise
+            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
+@contextlib.contextmanager
+def tolerant_output() -> Iterator[None]:
+    """Printing cannot fail for a missing character, a closed pipe or a dropped connection."""
+    out: Any = _Output(sys.stdout)
+    err: Any = _Output(sys.stderr)
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            yield
+        finally:
+            out.flush()
+
+
+@contextlib.contextmanager
+def handling_signals(names: Iterable[str], handler: Callable[..., Any]) -> Iterator[None]:
+    """Handle those of the signals that this system has. Under `nohup`, SIGHUP stays ignored."""
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    previous = {
+        number: signal.signal(number, handler)
+        for number in numbers
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield
+    finally:
+        for number, restored in previous.items():
+            signal.signal(number, restored)
+
+
+def interrupted_by_signals() -> contextlib.AbstractContextManager[None]:
+    """SIGTERM and SIGHUP act as Ctrl-C does."""
+    return handling_signals(("SIGTERM", "SIGHUP"), signal.default_int_handler)
