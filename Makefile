@@ -35,9 +35,10 @@ bench: install
 	$(BIN)/python benchmarks/perception.py
 	$(BIN)/python benchmarks/endurance.py
 
-gpu-check: .venv/dev-installed
-	$(BIN)/pytest -m card
-	$(BIN)/python benchmarks/gpu.py
+# Installs nothing. It uses PYTHON if that is given, or else .venv if there is one.
+GPU_PYTHON := $(or $(if $(filter file,$(origin PYTHON)),$(wildcard $(BIN)/python)),$(PYTHON))
+gpu-check:
+	$(GPU_PYTHON) benchmarks/gpu_check.py $(FLAGS)
 
 # EXTRAS names those of socialnav-env, as in `make install EXTRAS=cuda,basis`.
 install: .venv/installed

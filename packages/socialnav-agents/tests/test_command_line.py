@@ -101,8 +101,8 @@ def test_goals_are_matched_by_name(run, maple, edit_episodes):
     assert results[0].episodes == results[1].episodes
     with pytest.raises(ValueError, match=r"never saw the goal 'couch'; it knows .*sofa"):
         evaluate(TrainedAgent(run), **edit_episodes(lambda text: text.replace("sofa", "couch")))
-    with pytest.raises(ValueError, match="never saw the goal"):
-        evaluate(TrainedAgent(run))  # generated houses ask for more than maple has
+    result = evaluate(TrainedAgent(run), num_scenes=1, max_steps=2)  # with more goals than maple
+    assert result.caveats[0].startswith("Training never drew these goals: ")
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 
 from socialnav_agents import DDPPO, GruPolicy, make_vec_env
@@ -86,6 +87,21 @@ def test_observations_reach_pytorch_without_a_copy(navigator):
     for name, tensor in DeviceFeed(model).observations.items():
         array = model.env.unwrapped.envs.observations[name]
         assert tensor.data_ptr() == array.__cuda_array_interface__["data"][0]
+
+
+def test_a_callback_gets_infos_and_changes_rewards_as_on_the_cpu(navigator):
+    def pay(step, _):
+        step["rewards"] += [10 * info["distance_to_goal"] for info in step["infos"]]
+        return True
+
+    models = [navigator(on, max_steps=4) for on in ("cpu", "cuda")]
+    for model in models:
+        model.lr_schedule = lambda _: 0
+        model.learn(30)  # on the GPU, with no trip to the host
+    callbacks = [m._setup_learn(1, ConvertCallback(pay), False)[1] for m in models]
+    expected, found = (m.collect(callback) for m, callback in zip(models, callbacks, strict=True))
+    assert expected.rewards[..., 0].min() > 1
+    torch.testing.assert_close(found.returns.cpu(), expected.returns, atol=0.05, rtol=0)
 
 
 def test_it_trains_resumes_and_serves_sb3s_tools(navigator):

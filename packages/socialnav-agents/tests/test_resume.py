@@ -2,12 +2,16 @@
 
 import csv
 import errno
+import gzip
 import itertools
 import os
+import pty
 import re
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -15,6 +19,7 @@ import pytest
 import torch
 
 from socialnav_agents import run_folder
+from socialnav_agents.ddppo import update
 from socialnav_agents.training import Training
 from socialnav_env.cli import main
 
@@ -186,6 +191,59 @@ def test_checkpoints_are_also_taken_by_the_clock(tmp_path, monkeypatch):
     with pytest.raises(SystemExit):
         train("gru", tmp_path, "--steps", 10**9, *SMALL)
     assert saved == [0, 64, 128, 192]
+
+
+def test_a_nan_loss_ends_the_command_and_overwrites_nothing(run, monkeypatch):
+    before = (run / "policy.safetensors").read_bytes()
+    monkeypatch.setattr(update, "standardise", lambda advantages, _: advantages * torch.nan)
+    with pytest.raises(SystemExit, match="became NaN or infinite"):
+        train("gru", run, "--resume", "--steps", 1000)
+    assert (run / "policy.safetensors").read_bytes() == before
+    assert all(x.isfinite().all() for x in run_folder.read_checkpoint(run)["learner"].values())
+
+
+def test_a_dropped_connection_saves_the_run(run):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, *TRAIN, "gru", "--out", run, "--resume", "--steps", str(10**9)]
+    with subprocess.Popen(
+        command,
+        stdout=theirs,
+        stderr=theirs,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    ) as process:
+        try:
+            os.close(theirs)
+            while b"total_timesteps" not in os.read(ours, 2**16):
+                pass
+            os.close(ours)  # so that every later write fails
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(100) == 128 + signal.SIGHUP
+        finally:
+            process.kill()
+    assert steps_done(run) == run_folder.read_checkpoint(run)["steps"] > 128
+
+
+def test_moved_scenes_carry_on_and_others_start_new_episodes(maple, tmp_path, capsys):
+    files = ["--scenes", maple["scenes"], "--episodes", maple["episodes"], "--split", "val"]
+    train("gru", tmp_path / "a", "--steps", 128, *SMALL, *files)
+    a, b, c = tmp_path / "a", *(shutil.copytree(tmp_path / "a", tmp_path / name) for name in "bc")
+    moved = shutil.copytree(maple["scenes"], tmp_path / "moved")
+    train("gru", a, "--resume", "--steps", 256)
+    train("gru", b, "--resume", "--steps", 256, "--scenes", moved)
+    assert (a / "policy.safetensors").read_bytes() == (b / "policy.safetensors").read_bytes()
+    assert "new episodes begin" not in capsys.readouterr().err
+
+    text = gzip.decompress((maple["episodes"] / "val/content/maple.json.gz").read_bytes()).decode()
+    (tmp_path / "other.json").write_text(text.replace("sofa", "couch"))
+    with pytest.raises(SystemExit, match="need the same table of goals"):
+        train("gru", c, "--resume", "--steps", 256, "--episodes", tmp_path / "other.json")
+
+
+def test_a_run_resumes_in_other_scenes(run, maple, capsys):
+    train("gru", run, "--resume", "--steps", 512, "--scenes", maple["scenes"])
+    assert "new episodes begin" in capsys.readouterr().err
+    assert all(abs(each["r"]) < 20 for each in run_folder.read_checkpoint(run)["episodes"])
+    assert len(run_folder.read_config(run)["trained_on"]) == 2
 
 
 def workers_of(launcher):

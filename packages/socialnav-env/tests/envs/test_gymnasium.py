@@ -1,6 +1,9 @@
 """The environments through Gymnasium's interfaces."""
 
+import copy
+import dataclasses
 import functools
+import pickle
 import re
 import subprocess
 import sys
@@ -156,3 +159,58 @@ def test_drawing_loads_no_graphics_library():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "llvmlite" in loaded
     assert not re.search(r"lib(EGL|GL|OpenGL|vulkan|X11)\b", loaded)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "length"),
+    [
+        ({"max_episode_steps": 600}, 600),
+        ({"max_episode_steps": 7}, 7),
+        ({"max_episode_steps": 7, "max_steps": 5}, 5),
+        ({"max_episode_steps": -1, "max_steps": 5}, 5),
+    ],
+)
+def test_gymnasiums_step_limit_is_max_steps(arguments, length):
+    env = gym.make("PointNav-v0", sensors=(), **arguments)
+    env.reset(seed=0)
+    steps = [env.step(Action.LEFT) for _ in range(length)]
+    assert [step[3] for step in steps] == [False] * (length - 1) + [True]
+    assert (steps[-1][4]["outcome"], steps[-1][4]["spl"]) == ("timeout", 0)
+    assert gym.make(env.spec).unwrapped.settings.max_steps == length
+    for mode in ("vector_entry_point", "sync"):
+        envs = gym.make_vec("PointNav-v0", 1, mode, sensors=(), **arguments)
+        assert getattr(envs, "envs", [envs])[0].unwrapped.settings.max_steps == length
+
+
+def test_a_limit_that_is_registered_counts_too(monkeypatch):
+    spec = dataclasses.replace(gym.spec(ENV_ID), id="Long-v0", max_episode_steps=900)
+    monkeypatch.setitem(gym.registry, "Long-v0", spec)
+    assert gym.make("Long-v0").unwrapped.settings.max_steps == 900
+    assert gym.make_vec("Long-v0", 1).settings.max_steps == 900
+
+
+def test_seeds_for_some_envs():
+    envs = gym.make_vec("PointNav-v0", 3, sensors=(), split="val", open_scenes=1)
+
+    def episodes(seed):
+        return envs.reset(seed=seed)[1]["episode_index"].tolist()
+
+    assert episodes([1, None, 2]) == episodes([1, None, 2]) != episodes([1, None, 3])
+    assert episodes(np.arange(3)) == episodes([0, 1, 2]) != episodes([None] * 3)
+    assert episodes(np.int64(4)) == episodes(4)
+    with pytest.raises(ValueError, match="one for each of 3 envs, not 2"):
+        episodes([1, 2])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("make", [gym.make, functools.partial(gym.make_vec, num_envs=1)])
+def test_a_copy_of_an_env_that_renders_plays_on_alike(make, clone):
+    env = make(ENV_ID, resolution=8, render_mode="rgb_array", max_steps=2, scene_steps=1)
+    env.reset(seed=0)
+    env.render()
+    action = np.ones_like(env.action_space.sample())
+
+    def play(each):
+        return [(each.step(action), each.render(), each.reset(seed=seed)) for seed in (None, 1)]
+
+    np.testing.assert_equal(play(clone(env)), play(env))

@@ -1,8 +1,16 @@
 """Saving and loading a vector env, and splitting its scenes between workers."""
 
+import gzip
+import io
+import json
+import shutil
+
 import gymnasium as gym
 import numpy as np
 import pytest
+
+from socialnav_env import OtherScenesError
+from socialnav_env.cli import main
 
 ROTATING = {"resolution": 8, "max_steps": 9, "open_scenes": 2, "scene_steps": 60}
 
@@ -51,3 +59,59 @@ def test_num_scenes_keeps_new_episodes_to_the_first_scenes():
     envs.reset(seed=0)
     houses = [envs.step([0] * 8)[4]["episode_index"] // 10_000 for _ in range(60)]
     assert {house for step in houses for house in step} == {0, 1, 2}
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """Two houses as files, and the arguments that play each under the same names."""
+    root = tmp_path_factory.mktemp("exported")
+    main(["scenes", "export", "--out", str(root / "all"), "--num-scenes", "2", "--per-scene", "1"])
+    for number, mesh in enumerate(sorted(root.glob("all/**/*[0-9].glb"))):
+        (root / str(number)).mkdir()
+        for file in mesh.parent.iterdir():
+            shutil.copy(file, root / str(number) / file.name.replace(mesh.stem, "home"))
+    return root / "0", root / "1"
+
+
+def without_digests(state):
+    """As the first release saved it."""
+    arrays = dict(np.load(io.BytesIO(state)))
+    identity = json.loads(arrays.pop("identity").item())
+    del identity["contents"], arrays["navmeshes"]
+    np.savez(file := io.BytesIO(), identity=json.dumps(identity), **arrays)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("stored", [bytes, without_digests])
+@pytest.mark.parametrize("env_id", ["SocialObjectNav-v0", "PointNav-v0"])
+def test_moved_scenes_carry_on_and_others_are_refused(env_id, stored, exported, tmp_path):
+    moved = shutil.copytree(exported[0], tmp_path / "moved")
+    first, same, other, twin = (
+        gym.make_vec(env_id, 2, sensors=(), scenes=path)
+        for path in (exported[0], moved, *exported[1:] * 2)
+    )
+    for envs in (first, other, twin):
+        envs.reset(seed=0)
+    state = stored(first.save_state())
+    same.load_state(state)
+    np.testing.assert_equal(same.step([1, 1]), first.step([1, 1]))
+    with pytest.raises(OtherScenesError, match="other scenes or episodes"):
+        other.load_state(state)
+    np.testing.assert_equal(other.step([1, 1]), twin.step([1, 1]))
+
+
+def test_episodes_are_known_by_their_text(maple, tmp_path):
+    file = maple["episodes"] / "val" / "content" / "maple.json.gz"
+    text = gzip.decompress(file.read_bytes())
+    (tmp_path / "plain.json").write_bytes(text)
+    document = json.loads(text)
+    document["episodes"][-1]["start_position"] = document["episodes"][0]["start_position"]
+    (tmp_path / "edited.json").write_text(json.dumps(document))
+    first, plain, edited = (
+        gym.make_vec("ObjectNav-v0", 1, sensors=(), **maple | {"episodes": path})
+        for path in (file, tmp_path / "plain.json", tmp_path / "edited.json")
+    )
+    seen = first.reset(seed=0)[0]
+    np.testing.assert_equal(plain.load_state(first.save_state()), seen)
+    with pytest.raises(OtherScenesError):
+        edited.load_state(first.save_state())

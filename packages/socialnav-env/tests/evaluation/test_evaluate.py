@@ -25,7 +25,7 @@ def test_an_evaluation_writes_its_files(tmp_path, capsys):
     run("oracle", "--out", tmp_path, "--num-episodes", 20, "--replays", 2, "--people-yield")
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     episodes = [json.loads(line) for line in (tmp_path / "episodes.jsonl").read_text().splitlines()]
-    assert [episode["episode"] for episode in episodes] == list(range(20))
+    assert [episode["episode"] for episode in episodes] == list(range(0, 200, 10))
     for name in METRICS:
         assert metrics[name]["mean"] == pytest.approx(np.mean([e[name] for e in episodes]))
         assert metrics[name]["ci95"][0] <= metrics[name]["mean"] <= metrics[name]["ci95"][1]

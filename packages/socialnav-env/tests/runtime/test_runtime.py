@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import socialnav_env  # noqa: F401
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.disk_cache import cached_arrays
+from socialnav_env.runtime.jit import compiled
 
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.booleans()), max_size=60))
@@ -90,3 +91,23 @@ print(islands)
     assert f"cannot write the cache in {cache}" in first.stderr
     again = subprocess.run([*command, "mended"], env=env, capture_output=True, text=True)
     assert again.stdout == first.stdout
+
+
+def test_a_damaged_kernel_cache_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOCIALNAV_CACHE", str(tmp_path))
+
+    def hits():
+        kernel = compiled(add_one)
+        assert kernel(1) == 2
+        return sum(kernel.stats.cache_hits.values())
+
+    assert [hits(), hits()] == [0, 1]
+    for suffix in ("nbi", "nbc"):
+        for damage in (lambda data: b"", lambda data: data[:40], lambda data: bytes(len(data))):
+            (path,) = tmp_path.rglob(f"*.{suffix}")
+            path.write_bytes(damage(path.read_bytes()))
+            assert [hits(), hits()] == [0, 1]
+
+
+def add_one(number):
+    return number + 1

@@ -67,10 +67,6 @@ class Dataset(ABC):
     def scene_sizes(self) -> NDArray:
         """The number of episodes in each scene."""
 
-    def sample(self, scene: int, count: int, limit: int) -> NDArray:
-        """Episodes that stand for a scene's first `limit`. Generated ones are in no order."""
-        return self.indices_in(scene)[:count].copy()
-
     @abstractmethod
     def contents(self, scene_count: int) -> Contents:
         """What the first so many scenes, and their episodes, are known by."""

@@ -18,7 +18,6 @@ from socialnav_env.scenes.navigation.surface import NOWHERE, snap_all
 from socialnav_env.scenes.scene import SceneNeeds
 
 START_TOLERANCE_M = 0.5  # a start farther from the navmesh was made for another scene or robot
-GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1)
 
 
 class HabitatDataset(Dataset):
@@ -77,11 +76,6 @@ class HabitatDataset(Dataset):
 
     def scene_sizes(self) -> NDArray:
         return np.bincount(self._owners, minlength=self.scene_count)
-
-    def sample(self, scene: int, count: int, limit: int) -> NDArray:
-        """Evenly spaced, from an offset for each scene, since files often go goal by goal."""
-        places = (np.arange(count) + scene * GOLDEN_RATIO % 1) * limit / count
-        return self.indices_in(scene)[places.astype(int)]
 
     def contents(self, scene_count: int) -> Contents:
         keys = (" ".join(self._digests[path] for path in files) for files in self._files)

@@ -45,10 +45,9 @@ def compare(
         ):
             raise ValueError(f"{places[0]} and {place} cannot be compared: {found}")
 
-    rows, labels = [], []
+    rows = []
     for result, place in zip(results, places, strict=True):
         label = result.agent if agents.count(result.agent) == 1 else f"{result.agent} ({place})"
-        labels.append(label)
         marks = [result.semantic, ", ".join(result.privileged) or "none"]
         marks += [str(as_stored(result.settings)[name]) for name in allow]
         rows.append([label, *marks, *as_cells(summarise(result.episodes, metrics))])
@@ -63,21 +62,21 @@ def compare(
         f"Brackets are 95% intervals from resampling {resampled_unit(first.episodes)}s, paired for "
         f"differences. {STAR}"
     )
-    return TextTable(header, rows, " ".join([note, *_describe(results, labels)]))
+    return TextTable(header, rows, " ".join([note, *_describe(results, places)]))
 
 
-def _describe(results: Sequence[Evaluation], labels: Sequence[str]) -> list[str]:
+def _describe(results: Sequence[Evaluation], places: Sequence[str]) -> list[str]:
     """Sentences on the settings that all share, and then on each one's own."""
     changes = [result.changed_settings for result in results]
     shared = {k: v for k, v in changes[0].items() if all(each.get(k, ...) == v for each in changes)}
     notes = [f"Changed from the defaults of {results[0].env}, for all: {listed(shared)}."]
-    for result, label, changed in zip(results, labels, changes, strict=True):
+    for result, place, changed in zip(results, places, changes, strict=True):
         own = {name: value for name, value in changed.items() if name not in shared}
         if result.env != results[0].env:
             own = {"env": result.env} | own
         sentences = [f"{listed(own)}."] if own else []
         if sentences + result.caveats:
-            notes.append(" ".join([f"For {label}:", *sentences, *result.caveats]))
+            notes.append(" ".join([f"For {place}:", *sentences, *result.caveats]))
     return notes
 
 

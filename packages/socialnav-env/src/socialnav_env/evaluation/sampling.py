@@ -31,7 +31,8 @@ def choose_episodes(
         )
     if sample == "spread":
         shares = _share_out(int(wanted), offered)
-        parts = [dataset.sample(s, shares[s], offered[s]) for s in np.flatnonzero(shares).tolist()]
+        scenes = np.flatnonzero(shares).tolist()
+        parts = [dataset.indices_in(s)[: shares[s]].copy() for s in scenes]  # a view keeps them all
         return np.sort(np.concatenate(parts))
     chosen = np.zeros(0, np.int64)
     for scene, size in enumerate(offered.tolist()):
