@@ -147,7 +147,6 @@ def test_every_wrapper_passes_an_episodes_end(tmp_path, monkeypatch):
     unfit = {case for case, outcome in outcomes.items() if outcome == "other mode"}
     assert all("Observation" in name or "Reward" in name for _, name, _ in unfit)
     assert {case: x for case, x in outcomes.items() if x != "timeout" and case not in unfit} == {}
-    print(sorted(unfit))
     assert len(outcomes) - len(unfit) > 90
 
 

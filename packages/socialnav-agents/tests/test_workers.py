@@ -10,6 +10,7 @@ import pytest
 import torch
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from stable_baselines3.common.logger import configure
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
 from socialnav_agents import DDPPO, BeliefPolicy, join_workers, make_vec_env
@@ -67,10 +68,21 @@ class Meddle(BaseCallback):
         return True
 
 
+class Normed(BaseFeaturesExtractor):
+    def __init__(self, space):
+        super().__init__(space, 2)
+        self.norm = torch.nn.BatchNorm1d(2)
+
+    def forward(self, observations):
+        return self.norm(observations["gps"])
+
+
 def pool_everything(rank, folder):
     venv = make_vec_env("PointNav-v0", 64, sensors=(), num_scenes=1, max_steps=(8, 4)[rank])
     venv, meddle = VecNormalize(venv), Meddle(rank)
-    model = DDPPO("GruPolicy", venv, seed=0, overlap=True)
+    model = DDPPO(
+        "GruPolicy", venv, seed=0, overlap=True, policy_kwargs={"features_extractor_class": Normed}
+    )
     model.policy.heads.actor.bias.data[0] = -99  # stop
     model.set_logger(configure(f"{folder}/logs", ["json"]))
     model.learn(2 * 4096, [meddle, CheckpointCallback(16, folder, save_vecnormalize=True)])

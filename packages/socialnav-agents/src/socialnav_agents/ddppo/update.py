@@ -103,6 +103,9 @@ def update(
         history = _train(policy, rollout, settings, workers)
         for pending in statistics:
             workers.total(pending)
+        for name, buffer in policy.named_buffers():
+            if name.endswith(("running_mean", "running_var")):  # of a user's BatchNorm
+                workers.total(buffer).div_(workers.count)
     except BaseException:
         for pending in statistics:
             pending.zero_()
