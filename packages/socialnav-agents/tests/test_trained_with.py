@@ -133,6 +133,11 @@ def test_wrappers_that_evaluation_cannot_repeat_are_refused(tmp_path):
     for name, model in models.items():
         with pytest.raises(ValueError, match=f"trained under {name}, which changes"):
             evaluate(model, **FEW)
+    assert (
+        not models["VecFrameStack"]
+        .env.stacked_obs.sub_stacked_observations["gps"]
+        .stacked_obs.any()
+    )
     with pytest.raises(ValueError, match="stacked or resized observations are not supported"):
         evaluate(reloaded(models["VecFrameStack"], tmp_path), **FEW)
 

@@ -84,7 +84,7 @@ def pool_everything(rank, folder):
         "GruPolicy", venv, seed=0, overlap=True, policy_kwargs={"features_extractor_class": Normed}
     )
     model.policy.heads.actor.bias.data[0] = -99  # stop
-    model.set_logger(configure(f"{folder}/logs", ["json"]))
+    model.set_logger(configure(f"{folder}/logs", ["json", "tensorboard"]))
     model.learn(2 * 4096, [meddle, CheckpointCallback(16, folder, save_vecnormalize=True)])
     for _ in range(10):
         model.save(f"{folder}/shared")
@@ -187,7 +187,7 @@ def test_logs_are_pooled_and_written_once(two, folder):
     rows = [*map(json.loads, (folder / "logs" / "progress.json").read_text().splitlines())]
     assert [row["mine/rank"] for row in rows] == [0.5, 0.5]
     assert [row["rollout/ep_len_mean"] for row in rows] == pytest.approx([16 / 3] * 2, abs=0.05)
-    assert len([*folder.glob("board/*/events*")]) == 1
+    assert len([*folder.glob("board/*/events*")]) == len([*folder.glob("logs/events*")]) == 1
 
 
 def test_their_checkpoints_load(two, folder):

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -19,10 +19,7 @@ from socialnav_env.cli import env_flags, given_arguments, handling_signals, prog
 
 STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"
 
-if TYPE_CHECKING:
-    EnvFlags = Any
-else:
-    EnvFlags = env_flags(describe_defaults())
+EnvFlags: Any = env_flags(describe_defaults())
 
 
 def train(

@@ -134,6 +134,8 @@ class DDPPO(BaseAlgorithm):
         self.max_frames, self.tether_switch = max_frames and int(max_frames), tether_switch
         self.overlap, self.preemption = overlap, preemption
         self.seconds_trained, self._clock_start = 0.0, time.monotonic()
+        self._trained_env: VecEnv | None = None
+        self._saved_wrappers: Any = None
         if _init_setup_model:
             self._record_env()
             self._setup_model()
@@ -172,11 +174,18 @@ class DDPPO(BaseAlgorithm):
         write_once(self.workers, self.logger, callback, self.env)
         return total_timesteps, callback
 
+    @property
+    def training_wrappers(self) -> Any:
+        """What its last env's wrappers did, for evaluation; None if its file did not say."""
+        if self._trained_env is None:
+            return self._saved_wrappers
+        return find_wrappers(self._trained_env)
+
     def _record_env(self) -> None:
         """Note what evaluation must repeat. `save` keeps it."""
         if self.env is None:
             return
-        self.training_wrappers = find_wrappers(self.env)
+        self._trained_env = self.env
         old, new = self.action_space, self.env.action_space
         if isinstance(new, ActionSpace):
             earlier = old.trained_with["contents"] if isinstance(old, ActionSpace) else []
@@ -405,6 +414,7 @@ class DDPPO(BaseAlgorithm):
         include: Iterable[str] | None = None,
     ) -> None:
         """As in SB3. The file is replaced whole, even if several workers write it at once."""
+        self._saved_wrappers = self.training_wrappers
         if not isinstance(path, str | os.PathLike):
             super().save(path, exclude, include)
             return
@@ -414,7 +424,8 @@ class DDPPO(BaseAlgorithm):
         write_whole(file.resolve(), data.getvalue(), is_shared=True)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_workers", "_background", "_carried"]
+        own = "_workers", "_background", "_carried", "_trained_env"
+        return [*super()._excluded_save_params(), *own]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], ["_state"]

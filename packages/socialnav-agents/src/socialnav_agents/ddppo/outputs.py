@@ -1,10 +1,12 @@
 """Workers run one script, so they name the same files. Only the first to name one writes it."""
 
+import os
+import socket
 from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback, EvalCallback
-from stable_baselines3.common.logger import HumanOutputFormat, Logger
+from stable_baselines3.common.logger import HumanOutputFormat, Logger, TensorBoardOutputFormat
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from socialnav_agents.ddppo.callbacks import walk
@@ -42,6 +44,11 @@ def write_once(workers: Workers, logger: Logger, callback: BaseCallback, venv: V
         if workers.rank > 0 if is_console else is_folder_taken:
             logger.output_formats.remove(writer)
             writer.close()
+            if isinstance(writer, TensorBoardOutputFormat):  # whose file names its process
+                for file in Path(logger.dir or "").glob(
+                    f"*.{socket.gethostname()}.{os.getpid()}.*"
+                ):
+                    file.unlink()
     for saver in savers:
         saver.save_freq = NEVER if next(is_taken) else saver.save_freq
     for scorer in scorers:

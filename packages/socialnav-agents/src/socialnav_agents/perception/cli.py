@@ -11,13 +11,13 @@ import torch
 from stable_baselines3.common.utils import get_device
 
 from socialnav_agents.perception import scoring, weights
-from socialnav_agents.perception.frames import collect_frames, read_frames
+from socialnav_agents.perception.frames import DEFAULTS, collect_frames, read_frames
 from socialnav_agents.perception.rednet import SIZES, RedNet
 from socialnav_agents.perception.rooms import RoomClassifier
 from socialnav_agents.perception.segmenter import RedNetSegmenter, find_rednet_file
 from socialnav_agents.run_folder import FORMAT_VERSION
 from socialnav_env.cli import (
-    EnvFlags,
+    env_flags,
     given_arguments,
     interrupted_by_signals,
     new_folder,
@@ -25,9 +25,12 @@ from socialnav_env.cli import (
 )
 
 USUAL_PEOPLE = 6  # twice the task's, so that frames which show one come sooner
+_DEFAULTS = DEFAULTS | {"num_people": USUAL_PEOPLE, "sensors": "rgb depth semantic, always"}
+CollectFlags: Any = env_flags(_DEFAULTS | {"resolution": SIZES["small"].resolution})
+EvaluateFlags: Any = env_flags(_DEFAULTS | {"resolution": "the network's", "split": "val"})
 
 
-def collect(*, out: Path, environment: EnvFlags, frames: int = 40_000, seed: int = 0) -> None:
+def collect(*, out: Path, environment: CollectFlags, frames: int = 40_000, seed: int = 0) -> None:
     """Gather labelled frames from training scenes. Half show a person, unless --num-people is 0.
 
     Args:
@@ -94,7 +97,7 @@ def train(
 
 
 def evaluate(
-    network: str, /, *, out: Path, environment: EnvFlags, frames: int = 4000, seed: int = 0
+    network: str, /, *, out: Path, environment: EvaluateFlags, frames: int = 4000, seed: int = 0
 ) -> None:
     """Score a segmenter or a room classifier on new frames, of val unless --split says otherwise.
 

@@ -22,6 +22,10 @@ FRAMES_PER_SCENE = 40  # roughly
 PATIENCE = 20_000  # frames without one of the kind that is lacking
 NEAR = 0.08  # the depth reading at which a walker turns away: about 0.9 m
 _FIXED = ("sensors", "min_depth", "max_depth", "device")
+DEFAULTS: dict[str, Any] = {
+    "max_steps": EPISODE_STEPS,
+    "scene_steps": 2 * STRIDE * FRAMES_PER_SCENE,
+}
 
 
 class Frames(NamedTuple):
@@ -55,10 +59,6 @@ def collect_frames(
         raise ValueError(f"frames={count}, seed={seed}: give 1 or more frames, and a seed from 0")
     for name in sorted(set(arguments) & set(_FIXED)):
         raise ValueError(f"{name} is not accepted: frames always have the usual cameras")
-    usual: dict[str, Any] = {
-        "max_steps": EPISODE_STEPS,
-        "scene_steps": 2 * STRIDE * FRAMES_PER_SCENE,
-    }
     settings = Settings.from_arguments(arguments)
     layout = _layout(count, settings.resolution)
     needed = sum(np.prod(shape, dtype=float) * np.dtype(t).itemsize for shape, t in layout.values())
@@ -68,7 +68,7 @@ def collect_frames(
         )
     # Any scene has PointNav episodes, and they need no view points.
     env_id = "SocialObjectNav-v0" if settings.episodes else "SocialPointNav-v0"
-    envs: Any = gym.make_vec(env_id, NUM_ENVS, **usual | arguments)
+    envs: Any = gym.make_vec(env_id, NUM_ENVS, **DEFAULTS | arguments)
     arrays = {
         name: np.lib.format.open_memmap(folder / f"{name}.npy", "w+", dtype, shape)
         for name, (shape, dtype) in layout.items()

@@ -1,6 +1,6 @@
 """The `socialnav` command. Other packages add subcommands through an entry point."""
 
-from socialnav_env.cli.flags import EnvFlags, as_flag_value, env_flags, given_arguments
+from socialnav_env.cli.flags import as_flag_value, env_flags, given_arguments
 from socialnav_env.cli.main import main
 from socialnav_env.cli.terminal import handling_signals, interrupted_by_signals
 from socialnav_env.runtime.folders import hold_lock, new_folder, write_whole
@@ -8,7 +8,6 @@ from socialnav_env.runtime.launch import available_cores
 from socialnav_env.runtime.progress import progress_bar
 
 __all__ = [
-    "EnvFlags",
     "as_flag_value",
     "available_cores",
     "env_flags",

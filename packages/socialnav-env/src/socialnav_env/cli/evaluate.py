@@ -3,7 +3,7 @@
 import sys
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from socialnav_env.cli.flags import as_flag_value, env_flags, given_arguments
 from socialnav_env.cli.terminal import interrupted_by_signals
@@ -14,16 +14,13 @@ from socialnav_env.evaluation.tables import TextTable
 from socialnav_env.runtime.progress import progress_bar
 from socialnav_env.sim.settings import Settings, settings_of
 
-if TYPE_CHECKING:
-    EnvFlags = Any
-else:
-    EnvFlags = env_flags(
-        {
-            name: f"the agent's own, or else {as_flag_value(getattr(Settings, name))}"
-            for name in settings_of("sensors", "robot")
-        }
-        | {"split": "val; test with --checkpoint best", "proximity_sensors": "by --privileged"}
-    )
+EnvFlags: Any = env_flags(
+    {
+        name: f"the agent's own, or else {as_flag_value(getattr(Settings, name))}"
+        for name in settings_of("sensors", "robot")
+    }
+    | {"split": "val; test with --checkpoint best", "proximity_sensors": "by --privileged"}
+)
 
 
 def evaluate_command(

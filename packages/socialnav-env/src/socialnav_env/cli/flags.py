@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import Field, asdict, field, fields, make_dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import tyro
 
@@ -18,18 +18,18 @@ _SHAPES = {
 }
 
 
-def _flag(setting: Field, default: str | None) -> tuple[str, Any, Any]:
+def _flag(setting: Field, default: object) -> tuple[str, Any, Any]:
     """A flag that is None unless given, since its default depends on the env and the agent."""
     kind: Any = {"resolution": tuple[int, ...], "crowd": str}.get(setting.name, setting.type)
     metavar = _SHAPES.get(setting.name) or (None if kind is bool else "VALUE")
     is_fixed = setting.default is not None and setting.name not in ("split", "num_people")
     if default is None and is_fixed:
-        default = as_flag_value(setting.default)
+        default = setting.default
     options = tyro.conf.arg(
         prefix_name=False,
         metavar=metavar,
         help=setting.metadata["meaning"],
-        help_behavior_hint=f"(default: {default})" if default else "",
+        help_behavior_hint="" if default is None else f"(default: {as_flag_value(default)})",
     )
     return (
         setting.name,
@@ -43,8 +43,8 @@ def as_flag_value(value: object) -> str:
     return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
-def env_flags(defaults: Mapping[str, str]) -> Any:
-    """A dataclass of the flags. `defaults` describes those that a command sets differently."""
+def env_flags(defaults: Mapping[str, object]) -> Any:
+    """A dataclass of the flags. `defaults` are the command's own, as values or in words."""
     settings = [setting for setting in fields(Settings) if setting.name not in _SET_ELSEWHERE]
     return make_dataclass(
         "EnvFlags",
@@ -54,13 +54,7 @@ def env_flags(defaults: Mapping[str, str]) -> Any:
     )
 
 
-if TYPE_CHECKING:
-    EnvFlags = Any
-else:
-    EnvFlags = env_flags({})
-
-
-def given_arguments(flags: EnvFlags) -> dict[str, Any]:
+def given_arguments(flags: Any) -> dict[str, Any]:
     arguments = {name: value for name, value in asdict(flags).items() if value is not None}
     if len(arguments.get("resolution", ())) == 1:
         arguments["resolution"] *= 2

@@ -15,7 +15,7 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
 
-from socialnav_env.cli.flags import EnvFlags, given_arguments
+from socialnav_env.cli.flags import env_flags, given_arguments
 from socialnav_env.envs.registry import env_arguments
 from socialnav_env.scenes.mesh import Image
 
@@ -27,6 +27,8 @@ KEYS = {
     **{" ": "stop", "r": "look_up", "f": "look_down", "n": "next", "q": "quit"},
 }
 HELP = "Arrows or W, A, D move; down or S waits; space stops; N next episode; Q quits"
+DEFAULTS = {"split": "val", "wait_action": True, "resolution": 64}
+EnvFlags: Any = env_flags(DEFAULTS)
 
 
 def play(*, environment: EnvFlags, env: str = "SocialObjectNav-v0", episode: int = 0) -> None:
@@ -39,11 +41,7 @@ def play(*, environment: EnvFlags, env: str = "SocialObjectNav-v0", episode: int
     env_arguments(env)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ValueError("it needs a terminal to read keys from")
-    arguments: dict[str, Any] = {
-        "split": "val",
-        "wait_action": True,
-        "resolution": 64,
-    } | given_arguments(environment)
+    arguments: dict[str, Any] = DEFAULTS | given_arguments(environment)
     game: Any = gym.make(env, render_mode="rgb_array", **arguments).unwrapped
     console, names, results = Console(), game.settings.actions, []
     observation, info = game.reset(options={"episode": episode})

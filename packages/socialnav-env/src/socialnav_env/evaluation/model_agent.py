@@ -154,7 +154,7 @@ def _records_of(model: Any) -> tuple[list[dict[str, Any]], dict[str, tuple]]:
     attached = getattr(
         getattr(getattr(model, "env", None), "action_space", None), "trained_with", None
     )
-    if hasattr(model, "training_wrappers"):  # `DDPPO` keeps its record up to date
+    if hasattr(type(model), "training_wrappers"):  # `DDPPO` keeps its record up to date
         return records, {}
     if hasattr(last, "trained_with"):
         return [*records, json.loads(last.trained_with)], {}  # type: ignore[union-attr]

@@ -89,7 +89,10 @@ class SingleAgent(Agent):
             return [beside]
         if self._factory:  # which also renews what it keeps besides agents
             return []
-        names = inspect.getclosurevars(player)
+        try:
+            names = inspect.getclosurevars(player)
+        except ValueError:  # it names a variable that has yet to be assigned
+            return []
         held = [*names.nonlocals.values(), *names.globals.values()]
         return [each.reset for each in held if _is_agent(each)]
 

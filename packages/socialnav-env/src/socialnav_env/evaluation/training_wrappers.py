@@ -1,5 +1,6 @@
 """What the wrappers of an SB3 `VecEnv` did between the env and a model that trained on it."""
 
+import contextlib
 import copy
 from types import SimpleNamespace
 from typing import Any, TypedDict
@@ -49,12 +50,14 @@ def _passes_through(wrapper: Any) -> bool:
         sample = copy.deepcopy(inner.observation_space)
         sample.seed(0)
         batch = {k: np.stack([v] * inner.num_envs) for k, v in sample.sample().items()}
-        clone = object.__new__(type(wrapper))
-        own = {name: value for name, value in vars(wrapper).items() if name != "venv"}
-        vars(clone).update({name: _copy_of_data(value) for name, value in own.items()})
-        clone.venv = SimpleNamespace(
+        stand_in = SimpleNamespace(
             num_envs=inner.num_envs, reset=lambda: copy.deepcopy(batch), step_async=sent.append
         )
+        clone = object.__new__(type(wrapper))
+        copies = {id(wrapper): clone, id(inner): stand_in}
+        for name, value in vars(wrapper).items():
+            with contextlib.suppress(TypeError):  # an open file, say, which it may not need here
+                vars(clone)[name] = copy.deepcopy(value, copies)
         seen = clone.reset()
         actions = [np.full(inner.num_envs, action) for action in range(inner.action_space.n)]
         for row in actions:
@@ -63,7 +66,3 @@ def _passes_through(wrapper: Any) -> bool:
     except Exception:  # then nothing is known of it
         return False
     return is_same and np.array_equal(sent, actions)
-
-
-def _copy_of_data(value: Any) -> Any:
-    return copy.copy(value) if isinstance(value, np.ndarray | list | dict | set) else value
