@@ -43,6 +43,7 @@ def time_simulator(device: str, num_envs: int, seconds: float, **scenes: Any) ->
 def time_training(config: dict, seconds: float, compiled: bool) -> float:
     model = build_model(config)
     if compiled:
+        torch.compiler.reset()  # or an earlier case's resolution makes this one's dynamic
         model.policy.features_extractor.images.compile()
 
     def rollout_and_update() -> int:

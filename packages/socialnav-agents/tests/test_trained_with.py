@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
 from socialnav_agents import DDPPO, NavigationExtractor, RedNet, SceneExtractor, make_vec_env
@@ -95,6 +95,24 @@ def test_a_model_gets_its_normalised_observations(kind, tmp_path):
             expected = (raw[name] - statistics.mean) / np.sqrt(statistics.var + 1e-8)
             np.testing.assert_allclose(seen[0][name][0], expected.clip(-10, 10), atol=1e-4)
     assert venv.obs_rms["gps"].count == count
+
+
+def test_a_saved_model_is_refused_only_if_its_observations_were_normalised(tmp_path):
+    def trained(kind, venv):
+        options = {"buffer_size": 50} if kind is DQN else {"n_steps": 8, "batch_size": 8}
+        return reloaded(
+            kind("MultiInputPolicy", venv, policy_kwargs=EXTRACTOR, **options).learn(16), tmp_path
+        )
+
+    for kind in (PPO, DQN):
+        for venv in (venv_of(hfov=60), VecNormalize(venv_of(hfov=60), norm_obs=False)):
+            assert evaluate(trained(kind, venv), **FEW).settings["hfov"] == 60
+        with pytest.raises(ValueError, match="trained under VecNormalize"):
+            evaluate(trained(kind, VecNormalize(venv_of(), norm_obs_keys=["compass"])), **FEW)
+    single = DummyVecEnv([lambda: gym.make("ObjectNav-v0", resolution=8, num_scenes=1)])
+    assert len(evaluate(trained(DQN, single), **FEW).episodes) == 2
+    with pytest.raises(ValueError, match="trained under VecNormalize"):
+        evaluate(trained(PPO, VecNormalize(single, norm_obs_keys=["compass"])), **FEW)
 
 
 class Bonus(VecEnvWrapper):

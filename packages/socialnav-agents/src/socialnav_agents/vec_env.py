@@ -2,7 +2,6 @@
 
 import copy
 import io
-import json
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -27,7 +26,14 @@ NO_STACKING = (
 class Observations(dict):
     """Stock SB3 saves a model's last observations, which so record the env that it trained on."""
 
-    trained_with: str  # as in `ActionSpace`, as JSON text, which a wrapper's deep copy shares
+    trained_with: dict[str, Any]  # as in `ActionSpace`
+    original: dict[str, NDArray]  # before any wrapper, which shows whether one has changed them
+
+    def __deepcopy__(self, memo: dict) -> "Observations":
+        """SB3's wrappers change a deep copy, which need not copy the record."""
+        copied = Observations(copy.deepcopy(dict(self), memo))
+        vars(copied).update(vars(self))
+        return copied
 
 
 def make_vec_env(
@@ -59,7 +65,6 @@ class BatchedVecEnv(VecEnv):
             space.spaces["objectgoal"] = copy.copy(space["objectgoal"])
             space["objectgoal"].remark = NO_STACKING
         super().__init__(envs.num_envs, space, envs.single_action_space)
-        self._trained_with = json.dumps(envs.single_action_space.trained_with)
         self.metadata = envs.metadata
         self.totals = np.zeros((envs.num_envs, 1 + len(REWARD_KEYS)))  # steps, then each term
         self.start_time = time.monotonic()
@@ -106,7 +111,8 @@ class BatchedVecEnv(VecEnv):
 
     def _marked(self, observations: dict[str, NDArray]) -> Observations:
         marked = Observations(observations)
-        marked.trained_with = self._trained_with
+        marked.trained_with = self.envs.single_action_space.trained_with
+        marked.original = observations
         return marked
 
     def save_state(self) -> bytes:

@@ -113,7 +113,7 @@ class DDPPO(BaseAlgorithm):
         super().__init__(
             policy,
             env,
-            learning_rate,
+            learning_rate if callable(learning_rate) else float(learning_rate),
             policy_kwargs,
             int(stats_window_size),
             tensorboard_log,
@@ -192,6 +192,8 @@ class DDPPO(BaseAlgorithm):
             contents = [*earlier, *(c for c in new.trained_with["contents"] if c not in earlier)]
             new = ActionSpace(new.names, new.trained_with | {"contents": contents})
         self.action_space = new
+        if hasattr(self, "policy"):
+            self.policy.action_space = new
 
     def _check_memory(self) -> None:
         """The system would grant a rollout of any size, and kill the process as it filled."""

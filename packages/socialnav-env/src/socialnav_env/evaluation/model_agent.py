@@ -1,6 +1,5 @@
 """A model with SB3's `predict` as an agent."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -157,7 +156,7 @@ def _records_of(model: Any) -> tuple[list[dict[str, Any]], dict[str, tuple]]:
     if hasattr(type(model), "training_wrappers"):  # `DDPPO` keeps its record up to date
         return records, {}
     if hasattr(last, "trained_with"):
-        return [*records, json.loads(last.trained_with)], {}  # type: ignore[union-attr]
+        return [*records, last.trained_with], {}  # type: ignore[union-attr]
     if attached and last is not None:  # it has trained there
         return [*records, attached], {}
     if not (first and attached):
@@ -172,11 +171,28 @@ def _wrappers_of(model: Any) -> TrainingWrappers:
         return recorded
     venv = model.get_env() if hasattr(model, "get_env") else None
     found = TrainingWrappers(normalisers=[], others=[]) if venv is None else find_wrappers(venv)
-    was_normalised = getattr(model, "_last_original_obs", None) is not None
-    if was_normalised and model.get_vec_normalize_env() is None:
+    if not (found["normalisers"] or found["others"]) and _saw_changed_observations(model):
         kind = type(model).__name__
         raise ValueError(
-            f"this {kind} was trained under VecNormalize, whose statistics are not in its file; "
-            f"load it as {kind}.load(path, env=VecNormalize.load(statistics_path, venv))"
+            f"this {kind} was trained under VecNormalize or another wrapper of observations, which "
+            f"is not in its file; load it as {kind}.load(path, env=VecNormalize.load("
+            "statistics_path, venv)), or give model.policy to score it without"
         )
     return found
+
+
+def _saw_changed_observations(model: Any) -> bool:
+    """As far as a stock model's own attributes show."""
+    last: Any = getattr(model, "_last_obs", None)
+    if hasattr(last, "original"):
+        return not all(_is_same(last[name], last.original.get(name)) for name in last)
+    # On-policy algorithms keep raw observations only under VecNormalize; others always do.
+    kept_raw = getattr(model, "_last_original_obs", None) is not None
+    is_on_policy = not hasattr(model, "buffer_size")
+    return kept_raw and is_on_policy and model.get_vec_normalize_env() is None
+
+
+def _is_same(seen: NDArray, original: NDArray | None) -> bool:
+    if original is not None and original.ndim == 4 and seen.shape != original.shape:
+        original = original.transpose(0, 3, 1, 2)  # as SB3 does to images
+    return original is not None and np.array_equal(seen, original)
