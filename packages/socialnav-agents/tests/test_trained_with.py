@@ -104,11 +104,12 @@ def test_a_saved_model_is_refused_only_if_its_observations_were_normalised(tmp_p
             kind("MultiInputPolicy", venv, policy_kwargs=EXTRACTOR, **options).learn(16), tmp_path
         )
 
+    make = functools.partial(venv_of, sensors=["depth"])
     for kind in (PPO, DQN):
-        for venv in (venv_of(hfov=60), VecNormalize(venv_of(hfov=60), norm_obs=False)):
+        for venv in (make(hfov=60), VecNormalize(make(hfov=60), norm_obs=False)):
             assert evaluate(trained(kind, venv), **FEW).settings["hfov"] == 60
         with pytest.raises(ValueError, match="trained under VecNormalize"):
-            evaluate(trained(kind, VecNormalize(venv_of(), norm_obs_keys=["compass"])), **FEW)
+            evaluate(trained(kind, VecNormalize(make(), norm_obs_keys=["compass"])), **FEW)
     single = DummyVecEnv([lambda: gym.make("ObjectNav-v0", resolution=8, num_scenes=1)])
     assert len(evaluate(trained(DQN, single), **FEW).episodes) == 2
     with pytest.raises(ValueError, match="trained under VecNormalize"):

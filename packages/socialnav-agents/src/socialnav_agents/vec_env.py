@@ -24,7 +24,10 @@ NO_STACKING = (
 
 
 class Observations(dict):
-    """Stock SB3 saves a model's last observations, which so record the env that it trained on."""
+    """Stock SB3 saves a model's last observations, which so record the env that it trained on.
+
+    Saved models name this class, so it must stay in this module.
+    """
 
     trained_with: dict[str, Any]  # as in `ActionSpace`
     original: dict[str, NDArray]  # before any wrapper, which shows whether one has changed them

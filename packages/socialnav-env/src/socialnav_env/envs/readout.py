@@ -48,6 +48,8 @@ class GoalSpace(spaces.Discrete):
 class ActionSpace(spaces.Discrete):
     """The space of actions. SB3 saves it with a model, which so keeps what it was trained with.
 
+    Saved models name this class and `GoalSpace`, so both must stay in this module.
+
     Attributes:
         names: Each action's, by value.
         trained_with: As JSON, the env's `settings` that make up the agent, and the `contents` of
