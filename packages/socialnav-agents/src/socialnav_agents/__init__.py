@@ -4,6 +4,7 @@ import socialnav_env  # noqa: F401  (before PyTorch, whose threads it configures
 from socialnav_agents.auxiliary import ActionGru, AuxiliaryTask, Sizes, Windows
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.ddppo.workers import join_workers
+from socialnav_agents.loading import load
 from socialnav_agents.perception.rednet import RedNet
 from socialnav_agents.perception.segmenter import RedNetSegmenter
 from socialnav_agents.policies.belief import BeliefPolicy
@@ -30,5 +31,6 @@ __all__ = [
     "SmtscPolicy",
     "Windows",
     "join_workers",
+    "load",
     "make_vec_env",
 ]

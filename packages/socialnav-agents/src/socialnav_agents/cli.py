@@ -11,11 +11,13 @@ from typing import Any
 import torch
 
 from socialnav_agents import plan, run_logs
+from socialnav_agents.auxiliary.catalogue import find_task
 from socialnav_agents.ddppo.workers import WorkerLostError, join_workers
+from socialnav_agents.learner_flags import LearnerFlags, given_settings
 from socialnav_agents.methods import describe_defaults
 from socialnav_agents.run_folder import CONFIG_FILE
 from socialnav_agents.training import Training, build_model
-from socialnav_env.cli import env_flags, given_arguments, handling_signals, progress_bar
+from socialnav_env.cli import env_flags, given_arguments, handling_signals, imported, progress_bar
 
 STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"
 
@@ -28,6 +30,7 @@ def train(
     *,
     out: Path,
     environment: EnvFlags,
+    learner: LearnerFlags,
     scale: str | None = None,
     steps: int | None = None,
     minutes: float | None = None,
@@ -39,8 +42,10 @@ def train(
     use_proximity: bool = False,
     segmenter: str | None = None,
     room_classifier: str | None = None,
+    auxiliary: tuple[str, ...] = (),
     compile: bool = False,
     wandb: str | None = None,
+    config: Path | None = None,
 ) -> None:
     """Train an agent, in this process or in all that torchrun starts.
 
@@ -60,24 +65,36 @@ def train(
         use_proximity: Feed the privileged risk and social_compass to the policy.
         segmenter: The frozen RGB segmenter of the last four methods; usually the pretrained one.
         room_classifier: Likewise, for smtsc.
+        auxiliary: Tasks to add to the method's: names, or file.py:Class. --resume needs them again.
         compile: Pass the convolutions through torch.compile.
         wandb: Also log to this Weights & Biases project.
+        config: A TOML file whose keys are these flags. Flags that are typed win.
     """
-    arguments = given_arguments(environment)
-    request = plan.Request(
-        method,
-        arguments,
-        scale,
-        steps,
-        minutes,
-        seed,
-        env,
-        num_envs,
-        use_proximity,
-        segmenter,
-        room_classifier,
-        init,
-    )
+    with contextlib.ExitStack() as cleanup:
+        tasks = [
+            cleanup.enter_context(imported(name, "auxiliary task")) if ":" in name else name
+            for name in auxiliary
+        ]
+        request = plan.Request(
+            method,
+            given_arguments(environment),
+            scale,
+            steps,
+            minutes,
+            seed,
+            env,
+            num_envs,
+            use_proximity,
+            segmenter,
+            room_classifier,
+            init,
+            given_settings(learner),
+            dict(map(find_task, tasks)),
+        )
+        _run(request, out, resume, compile, wandb)
+
+
+def _run(request: plan.Request, out: Path, resume: bool, compile: bool, wandb: str | None) -> None:
     config = (plan.resumed_config if resume else plan.new_config)(request, out)
     device = config["env_arguments"]["device"]
     if device == "cuda" and not torch.cuda.is_available():
@@ -89,7 +106,7 @@ def train(
         run_logs.import_wandb()
 
     with join_workers(device) as (rank, workers), _explained(out):
-        model = build_model(config, rank, workers)
+        model = build_model(config, rank, workers, request.tasks)
         if compile and (images := getattr(model.policy.features_extractor, "images", None)):
             images.compile()
         training = Training(config, out, model, resume)

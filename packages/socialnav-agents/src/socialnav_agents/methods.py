@@ -171,18 +171,28 @@ def describe_defaults() -> dict[str, str]:
 
 
 def find_recipe(
-    method: str, scale: str, env_arguments: dict[str, Any], use_proximity: bool = False
+    method: str,
+    scale: str,
+    env_arguments: dict[str, Any],
+    use_proximity: bool = False,
+    added: Mapping[str, Any] | None = None,
 ) -> Recipe:
-    """The recipe, with the user's arguments for the env in place of its own."""
+    """The recipe, with the user's arguments for the env, and `added` tasks' classes by name."""
     for name, value, known in (("method", method, METHODS), ("scale", scale, SCALES)):
         if value not in known:
             raise ValueError(f"{name} {value!r} is not accepted; give {', '.join(known)}")
+    if added and not THESIS_METHODS.get(method):
+        raise ValueError(f"{method} has no beliefs to give a task to; use no_proximity, or another")
+    for name, kind in (added or {}).items():
+        if name in THESIS_METHODS[method] or TASKS.get(name, kind) is not kind:
+            raise ValueError(f"there is already an auxiliary task named {name!r}")
     if method in SCENE_METHODS:
         if use_proximity:
             raise ValueError(f"{method} reads RGB alone, so --use-proximity is not accepted")
         return _scene_recipe(method, SCENE_SCALES[scale], env_arguments)
-    size, tasks = SCALES[scale], THESIS_METHODS[method]
-    sensors = {sensor for task in tasks for sensor in TASKS[task].sensors}
+    size, tasks = SCALES[scale], {name: TASKS[name] for name in THESIS_METHODS[method]}
+    tasks |= added or {}
+    sensors = {sensor for kind in tasks.values() for sensor in kind.sensors}
     is_privileged = use_proximity or bool(sensors & set(PRIVILEGED_SENSORS))
     arguments: dict[str, Any] = size.env_arguments | {"proximity_sensors": is_privileged}
     arguments |= env_arguments

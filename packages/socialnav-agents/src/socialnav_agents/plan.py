@@ -1,9 +1,10 @@
 """From the command line to a run's `config.json`: a new one, or the one that is to resume."""
 
+import inspect
 import json
 import math
 import secrets
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from typing import Any
 import torch
 
 from socialnav_agents import run_folder
+from socialnav_agents.auxiliary import TASKS
+from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.learner_flags import DDPPO_FIELDS, RECIPE_FIELDS
 from socialnav_agents.methods import SCALES, SCENE_METHODS, find_recipe
 from socialnav_agents.perception.frozen import ROLES, find_network
 from socialnav_agents.perception.weights import describe
@@ -35,6 +39,8 @@ class Request:
     segmenter: str | None = None
     room_classifier: str | None = None
     init: str | None = None
+    learner: dict[str, Any] = field(default_factory=dict)  # as in `LearnerFlags`
+    tasks: dict[str, Any] = field(default_factory=dict)  # added ones' classes, by name
 
     @property
     def frozen(self) -> dict[str, str]:
@@ -48,6 +54,8 @@ class Request:
             ("steps", self.steps),
             ("minutes", self.minutes),
             ("num-envs", self.n_envs),
+            ("n-steps", self.learner.get("n_steps")),
+            ("learning-rate", self.learner.get("learning_rate")),
         ):
             if value is not None and not 0 < value < math.inf:
                 raise ValueError(f"--{name} {value} is not accepted; give a number above 0")
@@ -77,6 +85,12 @@ def _config_to_start_from(request: Request, scale: str) -> dict[str, Any]:
     return source
 
 
+def _ddppo_defaults() -> dict[str, Any]:
+    """Stored with a run, so that a later release's cannot change it."""
+    parameters = inspect.signature(DDPPO).parameters
+    return {name: parameters[name].default for name in DDPPO_FIELDS}
+
+
 def new_config(request: Request, folder: Path) -> dict[str, Any]:
     run_folder.require_unused(folder)
     scale = request.scale or "laptop"
@@ -86,7 +100,10 @@ def new_config(request: Request, folder: Path) -> dict[str, Any]:
     names = set(settings_of("sensors", "robot")) - {"proximity_sensors"}
     inherited = {k: v for k, v in source.get("env_arguments", {}).items() if k in names}
     arguments = {"device": device} | inherited | request.env_arguments
-    recipe = find_recipe(request.method, scale, arguments, request.use_proximity)
+    recipe = find_recipe(request.method, scale, arguments, request.use_proximity, request.tasks)
+    algorithm = _ddppo_defaults() | recipe.algorithm | request.learner
+    own = {name: algorithm.pop(name) for name in RECIPE_FIELDS if name in algorithm}
+    recipe = replace(recipe, algorithm=algorithm, **own)
     roles = [*ROLES][: (request.method in SCENE_METHODS) + (request.method == "smtsc")]
     for role in set(request.frozen) - set(roles):
         raise ValueError(f"{request.method} takes no --{role.replace('_', '-')}")
@@ -124,6 +141,20 @@ def new_config(request: Request, folder: Path) -> dict[str, Any]:
     }
 
 
+def _require_same_tasks(request: Request, config: dict[str, Any], folder: Path) -> None:
+    """A run names the user's own tasks, and never imports them by itself."""
+    stored = config["policy"].get("auxiliary", {})
+    if missing := [name for name in stored if name not in {*TASKS, *request.tasks}]:
+        raise ValueError(
+            f"the run in {folder} has your auxiliary task {missing[0]!r}; give it again, as "
+            "--auxiliary file.py:Class"
+        )
+    if new := [name for name in request.tasks if name not in stored]:
+        raise ValueError(
+            f"the run in {folder} has no auxiliary task {new[0]!r}, and cannot gain one"
+        )
+
+
 def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
     """The run's own settings. The request may repeat them, and change the budget."""
     config = run_folder.read_config(folder)
@@ -136,7 +167,15 @@ def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
         }
         asked = labels | {"use_proximity": request.use_proximity or None} | request.frozen
         asked["init"] = request.init and _source(request.init)
-        known = saved | dict.fromkeys([*ROLES, "init"]) | config["frozen"] | config
+        asked |= request.learner
+        known = (
+            _ddppo_defaults()
+            | config["algorithm"]
+            | saved
+            | dict.fromkeys([*ROLES, "init"])
+            | config["frozen"]
+            | config
+        )
         asked |= {
             name: arguments[name] for name in request.env_arguments if name not in PLACE_SETTINGS
         }
@@ -146,6 +185,7 @@ def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
                     f"the run in {folder} has {name}={known[name]!r}, so it cannot "
                     f"resume with {value!r}"
                 )
+        _require_same_tasks(request, config, folder)
     except (KeyError, TypeError) as error:
         raise ValueError(f"{folder / run_folder.CONFIG_FILE} lacks {error}") from error
     if request.steps or request.minutes:

@@ -14,6 +14,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from socialnav_agents.auxiliary import TASKS
 from socialnav_env.cli import hold_lock, write_whole
 from socialnav_env.evaluation import refuse_namesake
 
@@ -122,6 +123,17 @@ def load_weights(policy: nn.Module, path: Path, keep: Sequence[str] = ()) -> Non
     except (RuntimeError, safetensors.SafetensorError) as error:
         raise ValueError(f"{path} does not hold the policy in {CONFIG_FILE}: {error}") from error
     require_finite(stored, path)
+
+
+def own_task_layers(config: dict[str, Any]) -> list[str]:
+    """How the names of the weights of users' auxiliary tasks start. Acting needs none of them."""
+    return [f"tasks.{name}." for name in config["policy"].get("auxiliary", ()) if name not in TASKS]
+
+
+def find_checkpoints(folder: Path) -> dict[int, Path]:
+    """The weights that were kept along the way, by their steps of training."""
+    paths = sorted((folder / CHECKPOINTS).glob("[0-9]*.safetensors"))
+    return {int(path.stem): path for path in paths}
 
 
 def require_finite(weights: dict[str, torch.Tensor], path: Path) -> None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from stable_baselines3.common.utils import get_device
 
 from socialnav_agents import run_folder
+from socialnav_agents.auxiliary.catalogue import with_task_classes
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.policies.heads import choose
 from socialnav_env import PRIVILEGED_SENSORS, GoalSpace, Settings, settings_of
@@ -31,7 +32,10 @@ class TrainedAgent(LearnedAgent):
         self._folder, self._deterministic = run_folder.find_run(folder), deterministic
         self._config = config = run_folder.read_config(self._folder)
         try:
-            self.env_id, self._policy_arguments = config["env"], config["policy"]
+            self.env_id, self._policy_arguments = (
+                config["env"],
+                with_task_classes(config["policy"], {}),
+            )
             self._policy_class: Any = DDPPO.policy_aliases[config["policy_class"]]
             self.privileged = PRIVILEGED_SENSORS if config["use_proximity"] else ()
             names, categories = config["goals"]["names"], config["goals"]["categories"]
@@ -44,8 +48,8 @@ class TrainedAgent(LearnedAgent):
 
     def checkpoints(self) -> dict[int, Agent]:
         agents: dict[int, Any] = {}
-        for path in sorted((self._folder / run_folder.CHECKPOINTS).glob("[0-9]*.safetensors")):
-            agents[int(path.stem)] = agent = copy.copy(self)
+        for steps, path in run_folder.find_checkpoints(self._folder).items():
+            agents[steps] = agent = copy.copy(self)
             agent._weights = path
         return agents
 
@@ -85,7 +89,9 @@ class TrainedAgent(LearnedAgent):
         # PyTorch takes a second to make its first optimiser, and this policy will not learn.
         options = self._policy_arguments | {"optimizer_class": lambda *_, **__: None}
         self._policy = self._policy_class(spaces.Dict(sensors), actions, **options).to(get_device())
-        run_folder.load_weights(self._policy, self._weights)
+        run_folder.load_weights(
+            self._policy, self._weights, run_folder.own_task_layers(self._config)
+        )
         self._policy.set_training_mode(False)
         self._states = self._policy.initial_state(batch.num_envs)
 

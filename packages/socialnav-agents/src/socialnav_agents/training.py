@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from socialnav_agents import run_folder, run_logs
+from socialnav_agents.auxiliary.catalogue import with_task_classes
 from socialnav_agents.ddppo import checkpoint
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.plan import with_frozen
@@ -25,7 +26,10 @@ RECENT_EPISODES = 1000  # that logged means cover
 ENDLESS = 2**62
 
 
-def build_model(config: dict[str, Any], rank: int = 0, workers: int = 1) -> DDPPO:
+def build_model(
+    config: dict[str, Any], rank: int = 0, workers: int = 1, tasks: Mapping[str, Any] | None = None
+) -> DDPPO:
+    """`tasks` are the classes of the user's own auxiliary tasks, by name."""
     arguments = config["env_arguments"] | {"shard": rank, "num_shards": workers}
     envs = make_vec_env(config["env"], config["n_envs"], **arguments)
     # A checkpoint holds the frozen networks' weights, as does a run that is started from.
@@ -36,7 +40,7 @@ def build_model(config: dict[str, Any], rank: int = 0, workers: int = 1) -> DDPP
         config["policy_class"],
         envs,
         lambda remaining: rate * min(1, 2 * remaining) if anneals else rate,
-        policy_kwargs=with_frozen(config["policy"], sources),
+        policy_kwargs=with_task_classes(with_frozen(config["policy"], sources), tasks or {}),
         stats_window_size=RECENT_EPISODES,
         seed=config["seed"],
         device=envs.get_attr("device", 0)[0],

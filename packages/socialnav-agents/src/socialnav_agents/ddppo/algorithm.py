@@ -101,10 +101,11 @@ class DDPPO(BaseAlgorithm):
         for name, value in others.items():
             if name not in _UNSUPPORTED or value != _UNSUPPORTED[name]:
                 raise _not_supported(name)
-        if not (clip_range_vf is None or callable(clip_range_vf) or clip_range_vf > 0):
-            raise ValueError(
-                f"clip_range_vf={clip_range_vf!r} is not accepted; give None, or over 0"
-            )
+        _require_within(1, gamma=gamma, gae_lambda=gae_lambda)
+        _require_within(math.inf, vf_coef=vf_coef, aux_coef=aux_coef, max_grad_norm=max_grad_norm)
+        _require_within(
+            math.inf, clip_range=clip_range, clip_range_vf=clip_range_vf, target_kl=target_kl
+        )
         require_counts(n_steps=n_steps, n_minibatches=n_minibatches, n_epochs=n_epochs)
         require_counts(max_frames=1 if max_frames is None else max_frames)
         for name, share in (("tether_switch", tether_switch), ("preemption", preemption)):
@@ -437,6 +438,13 @@ def _as_schedule(value: float | Schedule | None) -> Schedule | None:
     if value is None:
         return None
     return FloatSchedule(value if callable(value) else float(value))
+
+
+def _require_within(most: float, **values: Any) -> None:
+    for name, value in values.items():
+        if not (value is None or callable(value) or 0 <= value <= most):
+            accepted = "0 or more" if most == math.inf else f"0 to {most}"
+            raise ValueError(f"{name}={value!r} is not accepted; give {accepted}")
 
 
 def _not_supported(name: str) -> TypeError:

@@ -192,7 +192,7 @@ class SequencePolicy(BasePolicy):
         tensors, is_batch = self.obs_to_tensor(observation)
         envs = len(next(iter(tensors.values())) if isinstance(tensors, dict) else tensors)
         memory = self.initial_state(envs) if state is None else torch.as_tensor(state[0])
-        is_first = np.broadcast_to(False if episode_start is None else episode_start, envs)
+        is_first = np.broadcast_to(state is None if episode_start is None else episode_start, envs)
         is_first_tensor = torch.tensor(is_first, dtype=torch.bool, device=self.device)
         log_probs, _, memory = self.step(
             self.remember(tensors), memory.to(self.device), is_first_tensor

@@ -4,6 +4,7 @@ from socialnav_env.cli.flags import as_flag_value, env_flags, given_arguments
 from socialnav_env.cli.main import main
 from socialnav_env.cli.terminal import handling_signals, interrupted_by_signals
 from socialnav_env.runtime.folders import hold_lock, new_folder, write_whole
+from socialnav_env.runtime.importing import imported
 from socialnav_env.runtime.launch import available_cores
 from socialnav_env.runtime.progress import progress_bar
 
@@ -14,6 +15,7 @@ __all__ = [
     "given_arguments",
     "handling_signals",
     "hold_lock",
+    "imported",
     "interrupted_by_signals",
     "main",
     "new_folder",

@@ -41,6 +41,7 @@ def evaluate_command(
     segmenter: str | None = None,
     checkpoint: str | None = None,
     replays: int = 5,
+    config: Path | None = None,
 ) -> None:
     """Score an agent, on val unless --split says otherwise, and write a report.
 
@@ -61,8 +62,11 @@ def evaluate_command(
         checkpoint: A run's steps of training, or best for the one with most SPL on val, which
             is then scored on test.
         replays: Episodes shown in the report.
+        config: A TOML file whose keys are these flags. Flags that are typed win.
     """
-    options = {name: value for name, value in locals().items() if name != "environment"}
+    options = {
+        name: value for name, value in locals().items() if name not in ("environment", "config")
+    }
     try:
         with interrupted_by_signals(), progress_bar("Evaluating", None) as show:
             options["on_progress"] = lambda done, total: show(done, f"{done} episodes", total)

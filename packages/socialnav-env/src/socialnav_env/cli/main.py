@@ -6,6 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 import tyro
 
+from socialnav_env.cli.config import with_config
 from socialnav_env.cli.terminal import tolerant_output
 
 COMMANDS_GROUP = "socialnav.commands"
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     sys.path.append("")  # so that a module:name can be in the current folder
     try:
         with tolerant_output():
-            flags = words[len(name.split()) :]
+            flags = with_config(words[len(name.split()) :])
             tyro.cli(commands[name].load(), args=flags, prog=f"socialnav {name}")
     except (ValueError, OSError, MemoryError, FloatingPointError, ModuleNotFoundError) as error:
         sys.exit(". ".join([f"socialnav {name}: {error}", *getattr(error, "__notes__", ())]))
