@@ -14,8 +14,10 @@ from socialnav_env import METRICS
 
 def is_on_device(model: Any) -> bool:
     """Whether the model shares a GPU with the simulator, and no wrapper between needs NumPy."""
-    venv = model.env.venv if isinstance(model.env, VecTransposeImage) else model.env
-    return isinstance(venv, BatchedVecEnv) and venv.envs.device == "cuda" == model.device.type
+    # By exact type, since a subclass may change what a step returns.
+    is_transposed = type(model.env) is VecTransposeImage and not model.env.skip
+    venv = model.env.venv if is_transposed else model.env
+    return type(venv) is BatchedVecEnv and venv.envs.device == "cuda" == model.device.type
 
 
 def as_model_sees(model: Any, observations: dict[str, Any]) -> Any:
