@@ -45,12 +45,11 @@ def habitat_python():
 
 
 @pytest.fixture
-def card(monkeypatch):
-    """A GPU, or a stand-in under NUMBA_ENABLE_CUDASIM=1. Its `trips` count copies to the host."""
-    pytest.importorskip("numba_cuda", reason="needs the cuda extra")
-    from card import find_card
+def gpu(monkeypatch):
+    """A GPU if there is one, or else a stand-in. It counts the host's `downloads` and `launches`."""
+    from stand_in_gpu import find_gpu
 
-    return find_card(monkeypatch) or pytest.skip("needs a GPU")
+    return find_gpu(monkeypatch)
 
 
 @pytest.fixture

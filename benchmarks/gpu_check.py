@@ -17,9 +17,9 @@ ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = sorted(path.parent for path in ROOT.glob("packages/*/pyproject.toml"))
 TESTS = [
     "packages/socialnav-env/tests/envs/test_cuda_vector.py",
-    "packages/socialnav-agents/tests/test_on_a_card.py",
+    "packages/socialnav-agents/tests/test_on_a_gpu.py",
 ]
-TOOLS = ["hypothesis", "numba-cuda", "pytest"]
+TOOLS = ["cupy-cuda13x", "hypothesis", "loky", "numba-cuda", "pytest"]
 UNUSED = {"blessed", "huggingface-hub", "imageio-ffmpeg", "kornia"}  # by the check
 
 

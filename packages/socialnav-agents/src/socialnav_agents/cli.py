@@ -97,7 +97,7 @@ def train(
 def _run(request: plan.Request, out: Path, resume: bool, compile: bool, wandb: str | None) -> None:
     config = (plan.resumed_config if resume else plan.new_config)(request, out)
     device = config["env_arguments"]["device"]
-    if device == "cuda" and not torch.cuda.is_available():
+    if device.startswith("cuda") and not torch.cuda.is_available():
         raise OSError(
             "--device cuda needs an NVIDIA GPU, its driver, a CUDA build of PyTorch and "
             "pip install 'socialnav-env[cuda]'; PyTorch finds no GPU here. Or give --device cpu"

@@ -204,7 +204,7 @@ def find_recipe(
     if tasks:
         auxiliary = {task: size.task_options.get(task, {}) for task in tasks}
         policy = size.beliefs | {"auxiliary": auxiliary, "tethered": method == "ye"}
-    device = "cuda" if arguments.get("device") == "cuda" else "cpu"
+    device = "cuda" if str(arguments.get("device")).startswith("cuda") else "cpu"
     n_envs, algorithm["max_frames"] = size.n_envs[device], size.max_frames.get(device)
     if (method, scale) == ("gru", "laptop"):  # with no horizon to fit, wide batches step faster
         n_envs, algorithm["n_steps"] = 256, 16

@@ -59,7 +59,7 @@ class Training(BaseCallback):
     """
 
     model: DDPPO
-    takes_tensors = True
+    reads_steps = False
 
     def __init__(self, config: dict[str, Any], folder: Path, model: DDPPO, resumes: bool) -> None:
         super().__init__()

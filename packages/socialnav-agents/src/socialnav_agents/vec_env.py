@@ -99,7 +99,7 @@ class BatchedVecEnv(VecEnv):
         ended = np.flatnonzero(dones)
         for env, last in zip(ended, _split(final, ended) if final else (), strict=True):
             last |= describe_episode(self.totals[env], last, self.start_time)
-            if self.envs.device == "cuda":
+            if self.envs.device != "cpu":
                 last["outcome"] = OUTCOMES[last["outcome"]]
                 last["terminal_observation"] = {k: v[env] for k, v in final_observations.items()}
             else:
@@ -163,6 +163,16 @@ class BatchedVecEnv(VecEnv):
         self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
     ) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+
+def gpu_of(env: Any) -> str | None:
+    """The GPU that an env simulates on, if it is one of these and has one."""
+    inner = getattr(env, "unwrapped", None)
+    return (
+        inner.envs.device
+        if isinstance(inner, BatchedVecEnv) and inner.envs.device != "cpu"
+        else None
+    )
 
 
 def describe_episode(totals: NDArray, metrics: dict[str, Any], start_time: float) -> dict[str, Any]:

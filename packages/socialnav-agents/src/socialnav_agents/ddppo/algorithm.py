@@ -1,5 +1,6 @@
 """`DDPPO`: collect a rollout, update on it, and repeat."""
 
+import functools
 import io
 import math
 import os
@@ -21,9 +22,10 @@ from stable_baselines3.common.utils import FloatSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 from socialnav_agents.ddppo.background import BackgroundUpdates
-from socialnav_agents.ddppo.callbacks import RolloutView, needs_numpy
+from socialnav_agents.ddppo.callbacks import RolloutView, needs_numpy, step_readers
 from socialnav_agents.ddppo.device_feed import DeviceFeed, as_model_sees, is_on_device
 from socialnav_agents.ddppo.feed import Feed
+from socialnav_agents.ddppo.graphs import Graphs
 from socialnav_agents.ddppo.outputs import find_taken, write_once
 from socialnav_agents.ddppo.pooling import Pool, interleave
 from socialnav_agents.ddppo.rollout import Rollout
@@ -34,6 +36,7 @@ from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.gru import GruPolicy
 from socialnav_agents.policies.heads import sample
 from socialnav_agents.policies.smt import LstmPolicy, ReactivePolicy, SmtPolicy, SmtscPolicy
+from socialnav_agents.vec_env import gpu_of
 from socialnav_env import ActionSpace
 from socialnav_env.cli import write_whole
 from socialnav_env.evaluation import find_wrappers
@@ -119,7 +122,7 @@ class DDPPO(BaseAlgorithm):
             int(stats_window_size),
             tensorboard_log,
             verbose,
-            device,
+            gpu_of(env) or device if device == "auto" else device,
             support_multi_env=True,
             seed=None if seed is None else int(seed),
             supported_action_spaces=(spaces.Discrete,),
@@ -158,6 +161,7 @@ class DDPPO(BaseAlgorithm):
         self.policy.check_rollout_length(self.n_steps)
         self._workers: Workers | None = None
         self._background: BackgroundUpdates | None = None
+        self._acting, self._updating = Graphs(self.device), Graphs(self.device)
         self._state = self.policy.initial_state(self.n_envs)
         self._carried: dict[str, Any] = {}  # what the policy's labels need of earlier rollouts
 
@@ -210,7 +214,11 @@ class DDPPO(BaseAlgorithm):
             )
 
     def set_random_seed(self, seed: int | None = None) -> None:
+        cudnn = torch.backends.cudnn
+        chosen = cudnn.deterministic, cudnn.benchmark
         super().set_random_seed(seed)
+        # SB3 asks for cuDNN's slow repeatable kernels, and other kernels would still not repeat.
+        cudnn.deterministic, cudnn.benchmark = chosen
         self._rng = np.random.default_rng(seed)  # of actions, and of each update's seed
 
     @property
@@ -271,7 +279,7 @@ class DDPPO(BaseAlgorithm):
                     logs = self._background.finish(self.policy)
                     self._background.start(rollout, settings, workers)
                 else:
-                    logs = update(self.policy, rollout, settings, workers)
+                    logs = update(self.policy, rollout, settings, workers, self._updating)
                 pool.note_weights(self.policy)
                 self._record(logs)
                 self._n_updates, iteration = self._n_updates + settings.n_epochs, iteration + 1
@@ -303,16 +311,19 @@ class DDPPO(BaseAlgorithm):
         callback.on_rollout_start()
         policy, workers, buffer = self.policy, self.workers, self.rollout_buffer
         stays_on_device = is_on_device(self) and not needs_numpy(callback)
-        feed = DeviceFeed(self) if stays_on_device else Feed(self)
+        feed = DeviceFeed(self, bool(step_readers(callback))) if stays_on_device else Feed(self)
+        self._acting.begin_round(policy)
+        remember = functools.partial(self._acting.run, "remember", policy.remember)
+        act = functools.partial(self._acting.run, "step", policy.step)
         steps_before, length = self.num_timesteps, self.n_steps
-        observations, live = policy.remember(feed.observations), policy.heads.acting
+        observations, live = remember(feed.observations), policy.heads.acting
         rollout = Rollout(length, observations, self._state, policy.heads.count - live)
         buffer.begin(rollout)
         constants = {"self": self, "env": self.env, "callback": callback, "rollout": rollout}
         callback.update_locals(constants | {"rollout_buffer": buffer, "n_rollout_steps": length})
         chances = self._rng.random((length, self.n_envs), np.float32)
         for step, chance in enumerate(torch.as_tensor(chances, device=self.device)):
-            log_probs, values, self._state = policy.step(observations, self._state, feed.is_first)
+            log_probs, values, self._state = act(observations, self._state, feed.is_first)
             chosen = sample(log_probs[:, 0], chance)
             log_probs = log_probs.take_along_dim(chosen[:, None, None], 2).squeeze(2)
             rollout.store_observations(step, observations)
@@ -326,7 +337,7 @@ class DDPPO(BaseAlgorithm):
             rollout.actions[step], rewards = feed.settle()
             rollout.rewards[step] = rewards[:, live : policy.heads.count]
             rollout.log_probs[step], rollout.values[step], buffer.pos = log_probs, values, step + 1
-            observations = policy.remember(feed.observations)
+            observations = remember(feed.observations)
             if not goes_on or workers.is_straggling((step + 1) / length, self.preemption):
                 break
         workers.finish_rollout()
@@ -337,9 +348,12 @@ class DDPPO(BaseAlgorithm):
 
         for late in timeouts:
             continuing = torch.zeros_like(late.envs, dtype=torch.bool)
-            worth = policy.step(policy.remember(late.observations), late.states, continuing)[1]
+            is_full = len(late.envs) == self.n_envs
+            see, value = (remember, act) if is_full else (policy.remember, policy.step)
+            worth = value(see(late.observations), late.states, continuing)[1]
+            worth = worth.where(late.steps[:, None] >= 0, 0)
             rollout.rewards[late.steps, late.envs] += self.gamma * worth
-        next_values = policy.step(observations, self._state, feed.is_first)[1]
+        next_values = act(observations, self._state, feed.is_first)[1]
         rollout.estimate_advantages(next_values, feed.is_first, self.gamma, self.gae_lambda)
         rollout.labels = policy.label(rollout.observations, rollout.is_first, self._carried)
         callback.update_locals({"n_steps": step + 1, "values": next_values[:, :1]})
@@ -427,7 +441,7 @@ class DDPPO(BaseAlgorithm):
         write_whole(file.resolve(), data.getvalue(), is_shared=True)
 
     def _excluded_save_params(self) -> list[str]:
-        own = "_workers", "_background", "_carried", "_trained_env"
+        own = "_workers", "_background", "_carried", "_trained_env", "_acting", "_updating"
         return [*super()._excluded_save_params(), *own]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:

@@ -41,12 +41,18 @@ def walk(callback: Any) -> Iterator[BaseCallback]:
 
 def needs_numpy(callback: BaseCallback) -> bool:
     """Whether any may read a step's arrays or `infos` as `PPO` gives them."""
-    return not all(
-        type(each) in _READ_NO_STEP
-        or getattr(each, "takes_tensors", False)
-        or (type(each) is callbacks.ConvertCallback and each.callback is None)
+    return not all(getattr(each, "takes_tensors", False) for each in step_readers(callback))
+
+
+def step_readers(callback: BaseCallback) -> list[BaseCallback]:
+    """Those that may read a step."""
+    return [
+        each
         for each in walk(callback)
-    )
+        if type(each) not in _READ_NO_STEP
+        and getattr(each, "reads_steps", True)
+        and not (type(each) is callbacks.ConvertCallback and each.callback is None)
+    ]
 
 
 class RolloutView:

@@ -8,8 +8,11 @@ from stable_baselines3.common.vec_env import VecTransposeImage
 from torch import Tensor
 
 from socialnav_agents.ddppo.feed import Timeouts
+from socialnav_agents.policies.extractor import CAMERAS
 from socialnav_agents.vec_env import REWARD_KEYS, BatchedVecEnv, describe_episode
 from socialnav_env import METRICS
+
+IMAGES = (*CAMERAS, "instance")
 
 
 def is_on_device(model: Any) -> bool:
@@ -17,7 +20,7 @@ def is_on_device(model: Any) -> bool:
     # By exact type, since a subclass may change what a step returns.
     is_transposed = type(model.env) is VecTransposeImage and not model.env.skip
     venv = model.env.venv if is_transposed else model.env
-    return type(venv) is BatchedVecEnv and venv.envs.device == "cuda" == model.device.type
+    return type(venv) is BatchedVecEnv and "cpu" != venv.envs.device == str(model.policy.device)
 
 
 def as_model_sees(model: Any, observations: dict[str, Any]) -> Any:
@@ -29,53 +32,75 @@ def as_model_sees(model: Any, observations: dict[str, Any]) -> Any:
 class DeviceFeed:
     """As `Feed`, for callbacks that read no step or take tensors. It has no `infos`."""
 
-    def __init__(self, model: Any) -> None:
-        self._model, self._venv = model, model.env.unwrapped
+    def __init__(self, model: Any, keeps_steps: bool = False) -> None:
+        """With `keeps_steps`, the tensors in `locals` are copies that later steps leave alone."""
+        self._model, self._venv, self._keeps_steps = model, model.env.unwrapped, keeps_steps
         self._rgb_first = isinstance(model.env, VecTransposeImage)
         self._timeouts: list[Timeouts] = []
         self._records: list[Tensor] = []
         self._late: Timeouts | None = None  # for every env; step -1 where it has not timed out
-        self.observations = self._tensors(self._venv.envs.observations)
+        self._results: list[Tensor] = []
+        self.observations = self._latest = self._tensors(self._venv.envs.observations)
         self.is_first = torch.as_tensor(model._last_episode_starts, device=model.device)
 
     def step(self, step: int, chosen: Tensor, state: Tensor) -> None:
         envs = self._venv.envs
-        _, *results, info = envs.step(chosen)
-        rewards, terminated, truncated = (self._tensor(values) for values in results)
-        self.observations, self.is_first = self._tensors(envs.observations), terminated | truncated
+        _, *results, info = envs.step_in_place(chosen)
+        if not self._results:  # every step returns the same arrays
+            results += [info["final_info"][name] for name in (*REWARD_KEYS, *METRICS)]
+            self._results = [*map(self._tensor, results)]
+            self._finals = self._tensors(info["final_obs"])
+        rewards, terminated, truncated, *final = self._results
+        if self._keeps_steps:
+            self.observations = {name: values.clone() for name, values in self._latest.items()}
+        self.is_first = terminated | truncated
         self.locals: dict[str, Any] = {"actions": chosen, "new_obs": self.observations}
-        self.locals |= {"rewards": rewards, "dones": self.is_first}
-        final = [self._tensor(info["final_info"][name]) for name in (*REWARD_KEYS, *METRICS)]
-        self._records.append(torch.stack([self.is_first, *final], dim=1))
-
-        steps, finals = torch.where(truncated, step, -1), self._tensors(info["final_obs"])
-        now = Timeouts(steps, torch.arange(len(steps), device=steps.device), finals, state)
-        self._late = _merge(truncated, now, self._late or now)
-        if (step + 1) % envs.settings.max_steps == 0:  # an env could now time out a second time
-            self._gather_timeouts()
+        self.locals |= {"rewards": rewards.clone(), "dones": self.is_first}
+        self._records.append(torch.stack([self.is_first.float(), *final], dim=1))
         self._success = final[REWARD_KEYS.index("reward_success")]
+        self._note_timeouts(step, truncated, state)
+        if (step + 1) % envs.settings.max_steps == 0:  # an env could now time out a second time
+            self._gather_timeouts(keeps_images=True)
 
     def settle(self) -> tuple[Tensor, Tensor]:
         return self.locals["actions"], torch.stack([self.locals["rewards"], self._success], dim=1)
 
     def drain(self) -> tuple[list[Timeouts], list[dict[str, Any]]]:
-        self._gather_timeouts()
+        self._gather_timeouts(keeps_images=False)
         endings, totals = [], self._venv.totals
-        for record in torch.stack(self._records).cpu().numpy():
+        records = torch.stack(self._records).cpu().numpy()
+        # A large batch ends more episodes than the model keeps.
+        skipped = int(records[..., 0].sum()) - self._model._stats_window_size
+        for record in records:
             totals[:, 0] += 1
             totals[:, 1:] += record[:, 1 : totals.shape[1]]
-            for env in np.flatnonzero(record[:, 0]):
+            ended = np.flatnonzero(record[:, 0])
+            for env in ended[max(skipped, 0) :]:
                 metrics = dict(zip(METRICS, record[env, totals.shape[1] :].tolist(), strict=True))
                 endings.append(describe_episode(totals[env], metrics, self._venv.start_time))
-                totals[env] = 0
-        self._model._last_episode_starts = record[:, 0] > 0
+            totals[ended], skipped = 0, skipped - len(ended)
+        self._model._last_episode_starts = records[-1, :, 0] > 0
         return self._timeouts, endings
 
-    def _gather_timeouts(self) -> None:
+    def _note_timeouts(self, step: int, truncated: Tensor, state: Tensor) -> None:
+        """The env itself keeps each one's last images."""
+        if self._late is None:
+            envs = torch.arange(len(state), device=state.device)
+            self._late = Timeouts(torch.full_like(envs, -1), envs, self._finals, state)
+
+        def pick(new: Tensor, old: Tensor) -> Tensor:
+            return torch.where(truncated.view(-1, *[1] * (new.ndim - 1)), new, old)
+
+        steps, envs, kept, states = self._late
+        finals = {k: x if k in IMAGES else pick(x, kept[k]) for k, x in self._finals.items()}
+        self._late = Timeouts(steps.masked_fill(truncated, step), envs, finals, pick(state, states))
+
+    def _gather_timeouts(self, keeps_images: bool) -> None:
+        """All envs stay in, since a batch of a new size would make cuDNN plan again."""
         late, self._late = self._late, None
-        if late and len(envs := (late.steps >= 0).nonzero()[:, 0]):
-            observations = {name: values[envs] for name, values in late.observations.items()}
-            self._timeouts.append(Timeouts(late.steps[envs], envs, observations, late.states[envs]))
+        if late and (keeps_images or (late.steps >= 0).any()):
+            finals = {k: x.clone() if keeps_images else x for k, x in late.observations.items()}
+            self._timeouts.append(late._replace(observations=finals))
 
     def _tensors(self, observations: dict[str, Any]) -> dict[str, Tensor]:
         tensors = {name: self._tensor(values) for name, values in observations.items()}
@@ -85,13 +110,3 @@ class DeviceFeed:
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self._model.device)
-
-
-def _merge(is_new: Tensor, new: Timeouts, old: Timeouts) -> Timeouts:
-    def pick(ours: Tensor, theirs: Tensor) -> Tensor:
-        return torch.where(is_new.view(-1, *[1] * (ours.ndim - 1)), ours, theirs)
-
-    observations = {k: pick(new.observations[k], old.observations[k]) for k in new.observations}
-    return Timeouts(
-        pick(new.steps, old.steps), new.envs, observations, pick(new.states, old.states)
-    )

@@ -13,7 +13,7 @@ from socialnav_agents.policies.base import map_tensors
 class Timeouts(NamedTuple):
     """Truncated episodes, whose final value is bootstrapped."""
 
-    steps: Tensor
+    steps: Tensor  # -1 in a row that does not count
     envs: Tensor
     observations: Any  # their last
     states: Tensor  # the policy's, before those

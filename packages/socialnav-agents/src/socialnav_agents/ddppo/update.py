@@ -1,5 +1,6 @@
 """PPO's update of a policy on one rollout."""
 
+import functools
 import math
 from collections import defaultdict
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from stable_baselines3.common.utils import update_learning_rate
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
+from socialnav_agents.ddppo.graphs import Graphs
 from socialnav_agents.ddppo.rollout import Minibatch, Rollout
 from socialnav_agents.ddppo.workers import Workers
 from socialnav_agents.policies.base import SequencePolicy
@@ -91,16 +93,23 @@ def _loss(
 
 
 def update(
-    policy: SequencePolicy, rollout: Rollout, settings: UpdateSettings, workers: Workers
+    policy: SequencePolicy,
+    rollout: Rollout,
+    settings: UpdateSettings,
+    workers: Workers,
+    graphs: Graphs | None = None,
 ) -> Logs:
-    """Train the policy, and return the mean of each term."""
+    """Train the policy, and return the mean of each term. `graphs` lasts between updates."""
     policy.set_training_mode(True)
+    graphs = Graphs(policy.device) if graphs is None else graphs
+    in_loss = settings._replace(learning_rate=0, seed=0, epochs_before=0)
+    graphs.begin_round(policy, in_loss, rollout.is_first.shape)
     update_learning_rate(policy.optimizer, settings.learning_rate)
     if settings.normalize_advantage:
         rollout.advantages = standardise(rollout.advantages, workers)
     statistics = [each.pending for each in policy.modules() if isinstance(each, Standardiser)]
     try:
-        history = _train(policy, rollout, settings, workers)
+        history = _train(policy, rollout, settings, workers, graphs)
         for pending in statistics:
             workers.total(pending)
         for name, buffer in policy.named_buffers():
@@ -131,34 +140,73 @@ def update(
     return logs | {f"train/{name}": x for name, x in figures.items() if x is not None}
 
 
+def _gradients(
+    policy: SequencePolicy,
+    settings: UpdateSettings,
+    turn: int,
+    share: float,
+    generator: torch.Generator,
+    batch: Minibatch,
+) -> tuple[list[Tensor | None], dict[str, Tensor]]:
+    """Each weight's gradient for a `share` of a minibatch, and the terms."""
+    loss, logs = _loss(policy, batch, settings, turn, generator)
+    (loss * share).backward()
+    gradients = [weight.grad for weight in policy.parameters()]
+    policy.zero_grad()
+    return gradients, {name: value.detach() for name, value in logs.items()}
+
+
+def _add(totals: list[Tensor | None], parts: list[Tensor | None]) -> list[Tensor | None]:
+    pairs = zip(totals, parts, strict=True)
+    return [b if a is None else a if b is None else a.add_(b) for a, b in pairs]
+
+
 def _train(
-    policy: SequencePolicy, rollout: Rollout, settings: UpdateSettings, workers: Workers
+    policy: SequencePolicy,
+    rollout: Rollout,
+    settings: UpdateSettings,
+    workers: Workers,
+    graphs: Graphs,
 ) -> dict[str, list[Tensor]]:
     """Returns each term's values. It stops before a step whose divergence is over the target."""
-    generator = torch.Generator(policy.device).manual_seed(settings.seed)
+    generator, weights = graphs.generator.manual_seed(settings.seed), [*policy.parameters()]
     steps, n_envs = rollout.is_first.shape
     history: dict[str, list[Tensor]] = defaultdict(list)
     envs_at_once = max(1, settings.max_frames // steps) if settings.max_frames else n_envs
-    count = settings.n_minibatches
+    count, norms = settings.n_minibatches, []
     for epoch in range(settings.epochs_before, settings.epochs_before + settings.n_epochs):
         order = torch.randperm(n_envs, generator=generator, device=policy.device)
         for turn, envs in enumerate(order.tensor_split(count), epoch * count):
-            policy.optimizer.zero_grad()
+            policy.zero_grad()
+            totals: list[Tensor | None] = [None] * len(weights)
             divergence = torch.zeros((), device=policy.device)
             for part in envs.split(envs_at_once):
-                loss, logs = _loss(policy, rollout.minibatch(part), settings, turn, generator)
-                (loss * (len(part) / len(envs))).backward()
-                divergence += logs["train/approx_kl"] * (len(part) / len(envs))
+                case = turn % policy.task_turns, len(part) / len(envs)
+                find = functools.partial(_gradients, policy, settings, turn, case[1], generator)
+                gradients, logs = graphs.run(case, find, rollout.minibatch(part))
+                totals = _add(totals, gradients)
+                divergence += logs["train/approx_kl"] * case[1]
                 for name, value in logs.items():
-                    history[name].append(value.detach())
+                    history[name].append(value)
             target = settings.target_kl
             if target is not None and workers.total(divergence) / workers.count > 1.5 * target:
-                return history
-            workers.average_gradients(policy.parameters())
-            norm = clip_grad_norm_(policy.parameters(), settings.max_grad_norm, foreach=True)
-            if not norm.isfinite():
+                return _checked(history, norms, settings)
+            for weight, total in zip(weights, totals, strict=True):
+                weight.grad = total
+            workers.average_gradients(weights)
+            norms.append(clip_grad_norm_(weights, settings.max_grad_norm, foreach=True))
+            if policy.device.type == "cuda":  # checking now would leave the GPU idle
+                for gradient in (weight.grad for weight in weights if weight.grad is not None):
+                    gradient.nan_to_num_(0, 0, 0)
+            elif not norms[-1].isfinite():
                 raise _diverged(settings)
             policy.optimizer.step()
+    return _checked(history, norms, settings)
+
+
+def _checked(history: dict, norms: list[Tensor], settings: UpdateSettings) -> dict:
+    if norms and not torch.stack(norms).isfinite().all():
+        raise _diverged(settings)
     return history
 
 

@@ -29,12 +29,14 @@ def join_workers(device: str = "cpu") -> Iterator[tuple[int, int]]:
     if "WORLD_SIZE" not in os.environ:
         yield 0, 1
         return
+    if device.startswith("cuda:"):
+        raise ValueError(f"under torchrun each worker takes its own GPU; give cuda, not {device}")
     if device == "cuda":
         local_rank, cards = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
         if local_rank >= cards:
             raise ValueError(f"this machine has {cards} GPUs; lower torchrun's --nproc-per-node")
         torch.cuda.set_device(local_rank)
-        torch.cuda.synchronize()  # makes the card's context current, and so Numba's too
+        torch.cuda.synchronize()  # makes its context current, for the simulator too
     distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=PATIENCE)
     try:
         yield distributed.get_rank(), distributed.get_world_size()

@@ -1,10 +1,9 @@
 """A RedNet as the segmenter that an env or an evaluation takes."""
 
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from stable_baselines3.common.utils import get_device
 from torch import nn
 
@@ -28,6 +27,8 @@ def find_rednet_file(source: Path | str) -> Path:
 class RedNetSegmenter:
     """From a path that `load_network` takes, or "pretrained", or a RedNet, which is copied."""
 
+    takes_gpu_arrays = True
+
     def __init__(self, source: Path | str | RedNet = "pretrained", device: str = "auto") -> None:
         self.name = "RedNet" if isinstance(source, nn.Module) else str(source)
         network = source if isinstance(source, RedNet) else load_network(find_rednet_file(source))
@@ -38,13 +39,19 @@ class RedNetSegmenter:
         self._labels = torch.tensor(LABELS, dtype=torch.uint8, device=self._device)
 
     @torch.inference_mode()
-    def __call__(self, rgb: NDArray, depth: NDArray, size: tuple[int, int]) -> NDArray[np.uint8]:
-        """`semantic` at that size, for a batch of images as the env gives them."""
+    def __call__(self, rgb: Any, depth: Any, size: tuple[int, int]) -> Any:
+        """`semantic` at that size, for a batch of images as the env gives them.
+
+        Images on a GPU give a tensor, and NumPy's give NumPy's.
+        """
+        is_on_gpu = hasattr(rgb, "__cuda_array_interface__")
+        if is_on_gpu:
+            rgb, depth = (torch.as_tensor(images, device=self._device) for images in (rgb, depth))
         count = max(1, PIXELS_AT_ONCE[self._device.type] // (rgb.shape[1] * rgb.shape[2]))
-        labels = np.empty((len(rgb), *size, 1), np.uint8)
+        labels = self._labels.new_empty(len(rgb), *size, 1)
         for start in range(0, len(rgb), count):
             rows = slice(start, start + count)
             planes = (planes_of(images[rows], self._device) for images in (rgb, depth))
             classes = self._network(*planes, size).permute(0, 2, 3, 1).max(dim=3).indices
-            labels[rows, ..., 0] = self._labels[classes].cpu().numpy()
-        return labels
+            labels[rows, ..., 0] = self._labels[classes]
+        return labels if is_on_gpu else labels.cpu().numpy()

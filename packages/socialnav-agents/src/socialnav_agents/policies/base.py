@@ -54,6 +54,8 @@ class SequencePolicy(BasePolicy):
     """
 
     own_arguments: tuple[str, ...] = ()  # a subclass's, which `save` keeps
+    can_be_captured = False  # as a CUDA graph, so with no wait for the GPU and no changing shape
+    task_turns = 1  # minibatches after which `extra_loss` repeats its choice of tasks
 
     def __init__(
         self,

@@ -48,6 +48,7 @@ class BeliefPolicy(RecurrentPolicy):
     own_arguments = (
         "auxiliary", "hidden_size", "n_layers", "cell", "attention_entropy", "task_turns"
     )  # fmt: skip
+    can_be_captured = True
 
     def __init__(
         self,

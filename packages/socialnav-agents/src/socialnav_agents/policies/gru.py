@@ -16,6 +16,7 @@ class GruPolicy(RecurrentPolicy):
     """One GRU, set up to learn quickly. Other arguments are those of `SequencePolicy`."""
 
     own_arguments = ("hidden_size",)
+    can_be_captured = True
 
     def __init__(
         self,

@@ -2,15 +2,38 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 POOLED_SIDE = 128  # larger images are first averaged down to about this
 OUTPUT_VALUES = 2048
 
 
+class GroupNorm(nn.GroupNorm):
+    """Keeps its input's type. On CUDA, PyTorch's widens to float32 and leaves channels-last."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        if not torch.compiler.is_compiling():
+            with torch.autocast(image.device.type, enabled=False):
+                weight, bias = self.weight.to(image.dtype), self.bias.to(image.dtype)
+                return functional.group_norm(image, self.num_groups, weight, bias, self.eps)
+        # By channel and then by group, which compiles to one channels-last pass and one to apply.
+        wide, groups = image.float(), (self.num_groups, -1)
+        mean, square = (
+            each.mean(dim=(2, 3)).unflatten(1, groups).mean(dim=2, keepdim=True)
+            for each in (wide, wide * wide)
+        )
+        spread = ((square - mean * mean).clamp(min=0) + self.eps).rsqrt()
+        scale = self.weight.view(groups) * spread
+        shift = self.bias.view(groups) - mean * scale
+        scale, shift = (each.flatten(1)[..., None, None] for each in (scale, shift))
+        return (wide * scale + shift).to(image.dtype)
+
+
 def _convolve(inputs: int, outputs: int, side: int, stride: int, groups: int) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
-    return nn.Sequential(convolution, nn.GroupNorm(groups, outputs))
+    return nn.Sequential(convolution, GroupNorm(groups, outputs))
 
 
 class _Block(nn.Module):

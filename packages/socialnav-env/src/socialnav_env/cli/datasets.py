@@ -12,8 +12,8 @@ from socialnav_env.runtime.folders import new_folder
 from socialnav_env.runtime.progress import progress_bar
 from socialnav_env.scenes.formats.export import write_dataset_config, write_scene
 from socialnav_env.scenes.formats.layout import dataset_config_of, list_scenes
+from socialnav_env.sim.datasets import open_dataset
 from socialnav_env.sim.settings import Settings
-from socialnav_env.sim.simulator import open_dataset
 
 Task = Literal["objectnav", "pointnav"]
 Split = Literal["train", "val", "test"]

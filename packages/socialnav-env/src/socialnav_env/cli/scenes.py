@@ -21,8 +21,8 @@ from socialnav_env.scenes.formats.detour import read_navmesh
 from socialnav_env.scenes.formats.files import require_content
 from socialnav_env.scenes.formats.gltf_extensions import read_document
 from socialnav_env.scenes.formats.scan import Scan
+from socialnav_env.sim.datasets import open_dataset
 from socialnav_env.sim.settings import Settings
-from socialnav_env.sim.simulator import open_dataset
 
 USERS_ERRORS = ValueError, OSError, ModuleNotFoundError
 

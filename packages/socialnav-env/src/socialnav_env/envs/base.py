@@ -36,19 +36,18 @@ class EnvBatch:
         num_envs: int,
         render_mode: str | None,
         arguments: dict[str, Any],
-        device: str = "cpu",
+        allows_gpu: bool = False,
         has_sight: bool = False,
     ) -> None:
-        """`device` is the one that the caller can serve."""
         if render_mode not in (None, *RENDER_MODES):
             raise ValueError(
                 f"render_mode={render_mode!r} is not accepted; give 'rgb_array' or None"
             )
         settings = Settings.from_arguments(arguments)
-        if settings.device != device:
+        if settings.uses_gpu and not allows_gpu:
             raise ValueError(
-                f"device={settings.device!r} is for vector envs and training; a single env and "
-                f"evaluation simulate on {device!r}"
+                f"device={settings.device!r} is for vector envs, training and evaluation; a "
+                "single env simulates on 'cpu'"
             )
         self.simulator = Simulator(settings, num_envs, bool(render_mode), has_sight)
         self.observation_space = observation_space(self.simulator.settings, self.simulator.dataset)

@@ -36,13 +36,14 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
     ) -> None:
         arguments = with_step_limit(arguments, max_episode_steps)
         self.autoreset_mode = _parse_mode(autoreset_mode)
-        self.batch = EnvBatch(num_envs, render_mode, arguments, self.device)
+        self.batch = EnvBatch(num_envs, render_mode, arguments, self.device != "cpu")
         self.num_envs, self.render_mode = int(num_envs), render_mode
         fps = 1 / self.settings.step_duration
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode, "render_fps": fps}
         self.single_observation_space = self.batch.observation_space
         self.single_action_space = self.batch.action_space
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._kept: Batch | None = None
 
     @functools.cached_property
     def observation_space(self) -> gym.Space:  # type: ignore[override]
@@ -52,22 +53,38 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Batch, dict]:
+        mask, options = self._split_options(options)
         with self.batch.atomic(loads_scenes=True):
-            mask = self._reset(seed, options)
-            return self.batch.observe(), _masked(step_info(self.batch.simulator), mask)
+            self._reset(seed, mask, options)
+            return self._observe_after_reset(mask), _masked(step_info(self.batch.simulator), mask)
 
-    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> NDArray[np.bool_]:
+    def _observe_after_reset(self, mask: NDArray[np.bool_]) -> Batch:
+        if self._kept is None or mask.all():
+            return self._keep(self.batch.observe())
+        for name, values in self.batch.observe(indices_of(mask)).items():
+            self._kept[name][mask] = values
+        return {name: values.copy() for name, values in self._kept.items()}
+
+    def _keep(self, observations: Batch, is_needed: bool = False) -> Batch:
+        """A masked reset that follows draws only its own envs, and takes the others from here."""
+        self._kept = {k: v.copy() for k, v in observations.items()} if is_needed else None
+        return observations
+
+    def _split_options(self, options: dict[str, Any] | None) -> tuple[NDArray, dict[str, Any]]:
+        """The envs that a reset covers, and its other options."""
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool or not mask.any():
             raise ValueError(f"options['reset_mask'] needs {self.num_envs} booleans, some True")
         if not self.batch.has_begun and not mask.all():
             raise gym.error.ResetNeeded("the first reset() must cover every env")
+        return mask, options
+
+    def _reset(self, seed: int | None, mask: NDArray[np.bool_], options: dict[str, Any]) -> None:
         if isinstance(seed, list | tuple | np.ndarray):
             seed = _merge_seeds([*seed], self.num_envs)
         super().reset(seed=int(seed) if isinstance(seed, np.integer) else seed)
-        self.batch.reset(_indices(mask), self.np_random, seed is not None, options)
-        return mask
+        self.batch.reset(indices_of(mask), self.np_random, seed is not None, options)
 
     def step(self, actions: Any) -> tuple[Batch, NDArray, NDArray, NDArray, dict]:
         actions = self.batch.check_actions(actions, (self.num_envs,))
@@ -80,25 +97,26 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         if was_ended.any():
             if self.autoreset_mode == AutoresetMode.DISABLED:
                 raise gym.error.ResetNeeded(
-                    f"envs {_indices(was_ended).tolist()} have ended; with autoreset disabled, "
+                    f"envs {indices_of(was_ended).tolist()} have ended; with autoreset disabled, "
                     "call reset(options={'reset_mask': mask}) before step()"
                 )
-            batch.begin(_indices(was_ended))
-        batch.step(_indices(~was_ended), actions)
+            batch.begin(indices_of(was_ended))
+        batch.step(indices_of(~was_ended), actions)
 
         rewards, terminated, truncated = batch.results()
         ended = terminated | truncated
         endings = ending_info(simulator) if ended.any() else {}
         if endings and self.autoreset_mode == AutoresetMode.SAME_STEP:
-            finals = self._final_observations(_indices(ended))
+            finals = self._final_observations(indices_of(ended))
             final_info = step_info(simulator) | endings
             if "torchrl" in sys.modules:
                 # It looks for a dictionary's parts here, and takes zeros for those that it misses.
                 final_info |= _by_key(finals, batch.observation_space)
             endings = {"final_obs": finals, "final_info": _masked(final_info, ended)}  # type: ignore[dict-item]
-            batch.begin(_indices(ended))
+            batch.begin(indices_of(ended))
         info = _masked(step_info(simulator), np.ones(self.num_envs, bool)) | _masked(endings, ended)
-        return batch.observe(), rewards, terminated, truncated, info
+        needs_reset = self.autoreset_mode == AutoresetMode.DISABLED and ended.any()
+        return self._keep(batch.observe(), needs_reset), rewards, terminated, truncated, info
 
     def rooms(self) -> list[str]:
         """The kind of room that each camera is in; empty in a doorway, or if none is named."""
@@ -120,7 +138,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         Scenes and episodes may have been moved. Other ones raise `OtherScenesError`.
         """
         self.batch.load_state(data)
-        return self.batch.observe()
+        return self._keep(self.batch.observe())
 
     def render(self) -> tuple[Image, ...]:
         return tuple(self.batch.render(env) for env in range(self.num_envs))
@@ -137,7 +155,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
 
 
 def make_vector_env(**arguments: Any) -> NavigationVectorEnv:
-    if arguments.get("device") != "cuda":
+    if not str(arguments.get("device")).startswith("cuda"):
         return NavigationVectorEnv(**arguments)
     from socialnav_env.envs.cuda_vector import CudaVectorEnv
 
@@ -170,7 +188,7 @@ def _merge_seeds(seeds: list[int | None], num_envs: int) -> int | None:
     return int(np.random.SeedSequence(given).generate_state(1)[0]) if given else None
 
 
-def _indices(mask: NDArray[np.bool_]) -> Envs:
+def indices_of(mask: NDArray[np.bool_]) -> Envs:
     return mask.nonzero()[0].astype(np.int32)
 
 

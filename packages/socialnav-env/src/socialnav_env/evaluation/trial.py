@@ -32,7 +32,8 @@ class Trial:
         arguments |= {"proximity_sensors": len(withheld) < len(PRIVILEGED_SENSORS)}
         num_envs = agent.usual_envs if self._num_envs is None else self._num_envs
         has_sight = bool(arguments["num_people"])
-        with contextlib.closing(EnvBatch(num_envs, None, arguments, has_sight=has_sight)) as batch:
+        batch = EnvBatch(num_envs, None, arguments, allows_gpu=True, has_sight=has_sight)
+        with contextlib.closing(batch):
             if self.segmenter:
                 batch.simulator.predict_labels(self.segmenter)
             offered = {

@@ -1,8 +1,9 @@
-"""A bounding volume hierarchy, which lets the rasteriser skip whatever is out of sight."""
+"""A bounding volume hierarchy, which lets a renderer skip whatever is out of sight."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from socialnav_env.runtime.intrinsics import STACK_DEPTH
 from socialnav_env.runtime.jit import FAR, HALF, ONE, Record, compiled, f32, inlined
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, add, load, store, sub
@@ -17,8 +18,8 @@ NODE = record_type(
     ]
 )
 BINS = 8
-_MAX_DEPTH = 64  # of the binary tree
-_HALVING_DEPTH = _MAX_DEPTH - 26  # halving from here on fits any mesh within _MAX_DEPTH
+_MAX_DEPTH = STACK_DEPTH - 1  # of the binary tree
+_HALVING_DEPTH = _MAX_DEPTH - 25  # halving from here on fits any mesh within _MAX_DEPTH
 MAX_PENDING = _MAX_DEPTH * BRANCHES  # children that a walk may have yet to visit
 
 Box = tuple[Vec, Vec]  # lowest and highest corner
@@ -30,14 +31,23 @@ _FORK = record_type(
 )
 
 
-def build_bvh(corners: NDArray[np.float32]) -> tuple[NDArray, NDArray[np.int32]]:
-    """The nodes, root first, and each leaf's triangles, (leaves, BRANCHES), padded with -1."""
+def build_binary_tree(
+    corners: NDArray[np.float32], leaf_size: int, tries_every_axis: bool
+) -> tuple[NDArray, NDArray[np.int32]]:
+    """The forks, root first, and the order of the triangles, of which each fork has a range."""
     a, b, c = corners.transpose(1, 0, 2)
     boxes = np.empty(len(corners), _BOX)
     boxes["low"] = np.minimum(np.minimum(a, b), c)
     boxes["high"] = np.maximum(np.maximum(a, b), c)
     order, forks = np.arange(len(corners), dtype=np.int32), np.zeros(2 * len(corners), _FORK)
-    leaf_count = (_grow(boxes, np.empty(BINS, _BOX), order, forks) + 1) // 2
+    count = _grow(boxes, leaf_size, tries_every_axis, np.empty(BINS, _BOX), order, forks)
+    return forks[:count], order
+
+
+def build_bvh(corners: NDArray[np.float32]) -> tuple[NDArray, NDArray[np.int32]]:
+    """The nodes, root first, and each leaf's triangles, (leaves, BRANCHES), padded with -1."""
+    forks, order = build_binary_tree(corners, BRANCHES, tries_every_axis=False)
+    leaf_count = (len(forks) + 1) // 2
     nodes, leaves = np.zeros(leaf_count, NODE), np.full((leaf_count, BRANCHES), -1, np.int32)
     return nodes[: _widen(forks, order, nodes, leaves)].copy(), leaves
 
@@ -61,28 +71,29 @@ def _surface(box: Box) -> float:
 
 
 @inlined
-def _cost(box: Box, triangles: int) -> float:
+def _cost(box: Box, triangles: int, leaf_size: int) -> float:
     """The surface area heuristic. A leaf costs the same however few triangles it holds."""
-    return _surface(box) * f32((triangles + BRANCHES - 1) // BRANCHES)
+    return _surface(box) * f32((triangles + leaf_size - 1) // leaf_size)
 
 
 @inlined
-def _bin_of(box: Record, axis: int, start: float, bins_per_unit: float) -> int:
+def _bin_of(box: Record, axis: int, centres: Box) -> int:
+    start = centres[0][axis]
+    bins_per_unit = f32(BINS) / max(centres[1][axis] - start, f32(1e-9))
     return min(int((box.low[axis] + box.high[axis] - start) * bins_per_unit), BINS - 1)
 
 
 @inlined
-def _partition(boxes: NDArray, centres: Box, bins: NDArray, order_out: NDArray) -> int:
-    """Split by the surface area heuristic along the widest axis; return the first part's size."""
-    spread = sub(centres[1], centres[0])
-    axis = 0 if spread[0] >= max(spread[1], spread[2]) else 1 if spread[1] > spread[2] else 2
-    start, bins_per_unit = centres[0][axis], f32(BINS) / max(spread[axis], f32(1e-9))
+def _best_split(
+    boxes: NDArray, members: NDArray, axis: int, centres: Box, leaf_size: int, bins: NDArray
+) -> tuple[float, int]:
+    """The least cost of a split along an axis, and the first bin of its second part."""
     for bin_ in bins:
         store(bin_.low, _EMPTY[0])
         store(bin_.high, _EMPTY[1])
         bin_.count = 0
-    for triangle in order_out:
-        bin_ = bins[_bin_of(boxes[triangle], axis, start, bins_per_unit)]
+    for triangle in members:
+        bin_ = bins[_bin_of(boxes[triangle], axis, centres)]
         low, high = _union(_box(bin_), _box(boxes[triangle]))
         store(bin_.low, low)
         store(bin_.high, high)
@@ -91,23 +102,52 @@ def _partition(boxes: NDArray, centres: Box, bins: NDArray, order_out: NDArray) 
     box, count = _EMPTY, 0
     for bin_ in bins:
         box, count = _union(box, _box(bin_)), count + bin_.count
-        bin_.cost = _cost(box, count)
+        bin_.cost = _cost(box, count, leaf_size)
     box, count, best_cost, best_bin = _EMPTY, 0, FAR, 0
     for index in range(BINS - 1, 0, -1):
         box, count = _union(box, _box(bins[index])), count + bins[index].count
-        if count and bins[index - 1].cost + _cost(box, count) < best_cost:
-            best_cost, best_bin = bins[index - 1].cost + _cost(box, count), index
+        cost = bins[index - 1].cost + _cost(box, count, leaf_size)
+        if count and cost < best_cost:
+            best_cost, best_bin = cost, index
+    return best_cost, best_bin
+
+
+@inlined
+def _partition(
+    boxes: NDArray,
+    centres: Box,
+    leaf_size: int,
+    tries_every_axis: bool,
+    bins: NDArray,
+    order_out: NDArray,
+) -> int:
+    """Split along the best axis, or else the widest. Returns the first part's size."""
+    spread = sub(centres[1], centres[0])
+    widest = 0 if spread[0] >= max(spread[1], spread[2]) else 1 if spread[1] > spread[2] else 2
+    best_cost, best_bin, best_axis = FAR, 0, widest
+    for axis in range(3):
+        if tries_every_axis or axis == widest:
+            cost, first_bin = _best_split(boxes, order_out, axis, centres, leaf_size, bins)
+            if cost < best_cost:
+                best_cost, best_bin, best_axis = cost, first_bin, axis
 
     size = 0
     for index in range(len(order_out)):
         triangle = order_out[index]
         order_out[index], order_out[size] = order_out[size], triangle
-        size += _bin_of(boxes[triangle], axis, start, bins_per_unit) < best_bin
+        size += _bin_of(boxes[triangle], best_axis, centres) < best_bin
     return size
 
 
 @compiled
-def _grow(boxes: NDArray, bins: NDArray, order_out: NDArray, forks_out: NDArray) -> int:
+def _grow(
+    boxes: NDArray,
+    leaf_size: int,
+    tries_every_axis: bool,
+    bins: NDArray,
+    order_out: NDArray,
+    forks_out: NDArray,
+) -> int:
     forks_out[0].count = len(boxes)
     index, total = 0, 1
     while index < total:
@@ -120,8 +160,10 @@ def _grow(boxes: NDArray, bins: NDArray, order_out: NDArray, forks_out: NDArray)
             bounds, centres = _union(bounds, box), _union(centres, (doubled_centre, doubled_centre))
         store(fork.low, bounds[0])
         store(fork.high, bounds[1])
-        if fork.count > BRANCHES:
-            size = _partition(boxes, centres, bins, members) if fork.depth < _HALVING_DEPTH else 0
+        if fork.count > leaf_size:
+            size = 0
+            if fork.depth < _HALVING_DEPTH:
+                size = _partition(boxes, centres, leaf_size, tries_every_axis, bins, members)
             if size == 0 or size == fork.count:
                 size = fork.count // 2
             left, right = forks_out[total], forks_out[total + 1]

@@ -14,7 +14,7 @@ class Camera(NamedTuple):
     yaw: float  # radians, left positive
     pitch: float  # radians, up positive
     focal: float  # pixels
-    centre: tuple[float, float]  # the x and y of the view axis; off the middle for a patch
+    centre: tuple[float, float]  # the x and y of the view axis
     height: int
     width: int
 
@@ -50,6 +50,7 @@ def aim(camera: Camera, model: Record, position: Vec, yaw: float, view_out: Reco
     store(view_out.y, add(scale(down, camera.focal), scale(forward, centre_y)))
     store(view_out.w, forward)
     view_out.nodes, view_out.packets, view_out.mips = model.nodes, model.packets, model.mips
+    view_out.forks, view_out.triangles = model.forks, model.triangles
 
 
 @inlined

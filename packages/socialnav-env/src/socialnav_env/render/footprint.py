@@ -76,6 +76,21 @@ def _is_within(plane: Vec, centre: Vec, extent: Vec) -> bool:
 
 
 @inlined
+def is_on_screen(camera: Camera, projection: Projection, centre: Vec, extent: Vec) -> bool:
+    """Whether a box reaches past the near plane and inside the picture's four edges."""
+    eye, x, y, w = projection
+    right, bottom = sub(scale(w, f32(camera.width)), x), sub(scale(w, f32(camera.height)), y)
+    centre = sub(centre, eye)
+    return (
+        (dot(w, centre) + _reach(w, extent) >= NEAR)
+        & _is_within(add(x, w), centre, extent)
+        & _is_within(add(y, w), centre, extent)
+        & _is_within(right, centre, extent)
+        & _is_within(bottom, centre, extent)
+    )
+
+
+@inlined
 def _include_face(bounds: Bounds, middle: Vec, up: Vec, along: Vec) -> Bounds:
     upper, lower = add(middle, up), sub(middle, up)
     bounds = _include(_include(bounds, add(upper, along), True), sub(upper, along), True)
@@ -86,19 +101,10 @@ def _include_face(bounds: Bounds, middle: Vec, up: Vec, along: Vec) -> Bounds:
 def project_boxes(camera: Camera, projection: Projection, node: Record, bundle_out: Record) -> int:
     """Find the footprints of a node's children. Returns how many are on the screen."""
     eye, x, y, w = projection
-    right, bottom = sub(scale(w, f32(camera.width)), x), sub(scale(w, f32(camera.height)), y)
     for branch in range(BRANCHES):
         centre, extent = box_of(node, branch)
-        centre = sub(centre, eye)
-        middle, reach = project(projection, centre), _reach(w, extent)
-        is_seen = (
-            (extent[0] >= ZERO)
-            & (middle[2] + reach >= NEAR)
-            & _is_within(add(x, w), centre, extent)
-            & _is_within(add(y, w), centre, extent)
-            & _is_within(right, centre, extent)
-            & _is_within(bottom, centre, extent)
-        )
+        is_seen = (extent[0] >= ZERO) & is_on_screen(camera, projection, centre, extent)
+        middle, reach = project(projection, sub(centre, eye)), _reach(w, extent)
         across = scale((x[0], y[0], w[0]), extent[0])
         up = scale((x[1], y[1], w[1]), extent[1])
         along = scale((x[2], y[2], w[2]), extent[2])

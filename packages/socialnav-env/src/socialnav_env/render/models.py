@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 from PIL import Image as Pillow
 
 from socialnav_env.render.bvh import BRANCHES, NODE, build_bvh
+from socialnav_env.render.ray_tree import FORK, TRIANGLE, RayTree
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.jit import Record, inlined
 from socialnav_env.runtime.records import record_type
@@ -34,7 +35,8 @@ SURFACES = record_type(
     ]
 )
 MIP = record_type([("start", "u4"), ("width_bits", "i4"), ("height_bits", "i4")])
-MODEL = record_type([(name, "i8") for name in ("nodes", "packets", "mips")])  # arena starts
+# A model's start in each arena.
+MODEL = record_type([(name, "i8") for name in ("nodes", "packets", "mips", "forks", "triangles")])
 
 _WHITE = np.full((1, 1, 3), 255, np.uint8)
 
@@ -46,6 +48,7 @@ class Model(NamedTuple):
     packets: NDArray
     surfaces: NDArray  # one for each packet
     textures: tuple[Image, ...]
+    ray_tree: RayTree | None = None
 
 
 def bake_model(mesh: Mesh) -> Model:
@@ -84,6 +87,16 @@ class Models(NamedTuple):
     texels: NDArray[np.uint32]  # red in the lowest byte
 
 
+class RayModels(NamedTuple):
+    """The same, as the ray caster reads them."""
+
+    forks: NDArray
+    triangles: NDArray
+    surfaces: NDArray
+    mips: NDArray
+    texels: NDArray[np.uint32]
+
+
 class _TextureSet:
     def __init__(self, images: tuple[Image, ...], mips: int, texels: int) -> None:
         self.images = images  # held so that no other tuple can take its id
@@ -96,13 +109,18 @@ class ModelStore:
 
     def __init__(self, textured: bool = True) -> None:
         self._textured = textured
-        dtypes: tuple[DTypeLike, ...] = (NODE, PACKET, SURFACES, MIP, np.uint32)
-        self.arenas = dict(zip(Models._fields, map(Arena, dtypes), strict=True))
+        dtypes: dict[str, DTypeLike] = {"nodes": NODE, "packets": PACKET, "surfaces": SURFACES}
+        dtypes |= {"mips": MIP, "texels": np.uint32, "forks": FORK, "triangles": TRIANGLE}
+        self.arenas = {name: Arena(dtype) for name, dtype in dtypes.items()}
         self._texture_sets: dict[int, _TextureSet] = {}
 
     @property
     def arrays(self) -> Models:
-        return Models(*(arena.array for arena in self.arenas.values()))
+        return Models(*(self.arenas[name].array for name in Models._fields))
+
+    @property
+    def ray_arrays(self) -> RayModels:
+        return RayModels(*(self.arenas[name].array for name in RayModels._fields))
 
     @property
     def used_bytes(self) -> int:
@@ -113,6 +131,9 @@ class ModelStore:
         handle = np.zeros((), MODEL)
         handle["nodes"] = self.arenas["nodes"].add(model.nodes)
         handle["packets"] = self.arenas["packets"].add(model.packets)
+        for name in RayTree._fields:
+            tree = model.ray_tree
+            handle[name] = self.arenas[name].add(getattr(tree, name)) if tree else -1
         if self._textured:
             self.arenas["surfaces"].add(model.surfaces)
             handle["mips"] = self._share_textures(model.textures)
@@ -120,6 +141,8 @@ class ModelStore:
 
     def remove(self, handle: NDArray) -> None:
         self.arenas["nodes"].remove(int(handle["nodes"]))
+        for name in RayTree._fields if handle["forks"] >= 0 else ():
+            self.arenas[name].remove(int(handle[name]))
         for name in ("packets", "surfaces")[: 1 + self._textured]:
             self.arenas[name].remove(int(handle["packets"]))
         for key, textures in list(self._texture_sets.items()):

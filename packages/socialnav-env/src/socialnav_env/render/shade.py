@@ -21,6 +21,13 @@ PERSON_INSTANCE = 1 << 20  # the first person's `instance` value; the others cou
 
 
 @inlined
+def depth_reading(depth: float, depth_range: tuple[float, float]) -> float:
+    """Metres as the sensor gives them, from 0 to 1."""
+    low, high = depth_range
+    return min(max((depth - low) * (ONE / (high - low)), ZERO), ONE)
+
+
+@inlined
 def _copy_tile(sensor: Record, place: tuple[int, int], image_out: NDArray) -> None:
     (row, column), words = place, sensor.words.shape[1]
     if image_out.shape[1]:
@@ -48,15 +55,10 @@ def shade(
     depth_range: tuple[float, float],
     counted_category: int,
     canvas: Canvas,
-    corner: tuple[int, int],
     frame_out: Frames,
 ) -> int:
-    """Write the sensors that `frame_out` has room for; return one category's number of pixels.
-
-    `corner` is the row and column, in tiles, at which the canvas goes into the frame.
-    """
+    """Write the sensors that `frame_out` has room for; return one category's number of pixels."""
     easel, across, counted = canvas.easel[0], tiles_along(camera.width), i32(0)
-    min_depth, depth_scale = depth_range[0], ONE / (depth_range[1] - depth_range[0])
     wanted = i32(counted_category or -1)  # empty pixels and padding read as category 0
     for entry in range(len(canvas.shader_ids)):
         canvas.shader_ids[entry] = -1
@@ -67,7 +69,7 @@ def shade(
             for pixel in range(TILE_PIXELS):
                 nearness = nearness_of(tile.ranks[pixel])
                 easel.depths[pixel] = depth = ONE / nearness if nearness > ZERO else ZERO
-                easel.depth.values[pixel] = min(max((depth - min_depth) * depth_scale, ZERO), ONE)
+                easel.depth.values[pixel] = depth_reading(depth, depth_range)
                 category = min(i32(tile.ids[pixel] >> PLACE_BITS), i32(PERSON))
                 easel.semantic.values[pixel] = category
                 counted = i32(counted + (category == wanted))
@@ -75,7 +77,7 @@ def shade(
                 paint_tile(models, tile, f32(column * TILE_SIDE), f32(row * TILE_SIDE), canvas)
             if frame_out.instance.shape[1]:
                 _find_instances(models, tile, canvas)
-            place = corner[0] + row, corner[1] + column
+            place = row, column
             _copy_tile(easel.rgb, place, frame_out.rgb)
             _copy_tile(easel.depth, place, frame_out.depth)
             _copy_tile(easel.semantic, place, frame_out.semantic)

@@ -15,12 +15,12 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 @functools.cache
-def _source_digest(module: str) -> str:
+def source_digest(module: str) -> str:
     """A hash of a module of this package and of all that it imports from the package."""
     path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
     source = path.read_bytes() if path.is_file() else b""
     imports = re.findall(rb"^from (socialnav_env\S+) import", source, re.MULTILINE)
-    inherited = "".join(_source_digest(name.decode()) for name in imports)
+    inherited = "".join(source_digest(name.decode()) for name in imports)
     return hashlib.sha256(source + inherited.encode()).hexdigest()[:16]
 
 
@@ -29,7 +29,7 @@ class _Locator(caching.UserProvidedCacheLocator):
     def from_function(cls, function: Any, file: str) -> Any:
         locator = cls(function, file)
         # Numba notices edits to the function's own file only, so the folder's name covers the rest.
-        locator._cache_path = str(cache_folder() / "kernels" / _source_digest(function.__module__))
+        locator._cache_path = str(cache_folder() / "kernels" / source_digest(function.__module__))
         return locator
 
 

@@ -1,4 +1,4 @@
-"""The two launchers of a per-env kernel: CPU threads and a CUDA grid."""
+"""Per-env kernels, and their launcher on CPU threads. `Gpu.bind` is the other launcher."""
 
 import functools
 import os
@@ -44,7 +44,7 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self._function = function
+        self.function = function
         # A closure would be simpler, but Numba cannot find one again in its cache.
         names = {"_body": inlined(function), "__name__": function.__module__}
         run_chunk = FunctionType(_run_chunk.__code__, names)
@@ -71,10 +71,3 @@ class Kernel:
             for other in others:
                 if not other.cancel():  # one that has yet to wake has nothing left to do
                     other.result()
-
-    @functools.cached_property
-    def on_cuda(self) -> Callable[..., None]:
-        """Takes what `on_cpu` does, with arrays on the device. SKIP is passed over."""
-        from socialnav_env.runtime.cuda import Grid
-
-        return Grid(compiled(self._function))  # Numba's simulator calls it from Python

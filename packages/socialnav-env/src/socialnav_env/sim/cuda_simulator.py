@@ -1,134 +1,188 @@
 """A `Simulator`'s twin on a GPU.
 
-The host's arrays give the layout, and are out of date except within `on_host`. The host still
-loads scenes and deals episodes, but for `REFILL_STEPS` steps at a time.
+The host's arrays give the layout, and are out of date except within `on_host`. A step is one CUDA
+graph, which is captured again whenever an array that it reads has been replaced.
 """
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.render.canvas import Frames, image_of, new_frames
-from socialnav_env.runtime.cuda import DeviceArray, Mirror
-from socialnav_env.sim.cameras import Cameras, count_goal_pixels, draw_frames
-from socialnav_env.sim.restarts import TICKET, Restarts, deal_episodes, sort_envs
-from socialnav_env.sim.simulator import Simulator
+from socialnav_env.runtime.device_memory import DeviceArray
+from socialnav_env.runtime.gpu import Call
+from socialnav_env.runtime.launch import SKIP, Kernel
+from socialnav_env.sim.cuda_labelling import relabel
+from socialnav_env.sim.episode_queue import EpisodeQueue
+from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.stages import WHOLE_STEP, begin_episodes, take_steps
-from socialnav_env.sim.state import LASTING, new_state, with_room_for
+from socialnav_env.sim.state import LASTING, RUNNING, State, new_state, with_room_for
 
-REFILL_STEPS = 32
-PATCH_SIDE = 16
-DRAWING_LANES = 32_768  # about as many threads as an H100 holds at the renderer's size
+FINAL_PARTS = ("robots", "people", "social_compass")
+
+
+class Lists(NamedTuple):
+    """Each has an env's index in that env's place, or SKIP."""
+
+    running: Any
+    ended: Any
+    truncated: Any
 
 
 class CudaSimulator:
-    def __init__(self, host: Simulator, keeps_final_frames: bool) -> None:
-        self._host, self.mirror = host, Mirror()
-        settings, envs = host.settings, len(host.all_envs)
+    """`restarts` begins new episodes in envs that had ended "before" a step, or "after" it.
+
+    Attributes:
+        actions: What the next step takes.
+        images: The latest.
+        finals, final_images: With "after", each env before its restart. `finals` is a host's
+            `State` with twins, and only the rows of envs that ended are drawn.
+        is_running: Whether the GPU holds episodes that can go on.
+    """
+
+    def __init__(self, host: Simulator, restarts: str | None) -> None:
+        assert host.mirror
+        self._host, self.mirror, self._restarts = host, host.mirror, restarts
+        settings, envs, mirror = host.settings, len(host.all_envs), host.mirror
         host.state = new_state(settings, envs, envs)  # scratch for a lane an env
-        # Each env as it was before its restart. Its other parts are as small as they can be.
+        self._bound = host.state  # the one whose arrays have twins
         self.finals = new_state(replace(settings, max_steps=1), envs, 1)
-        self._restarts = Restarts(
-            np.zeros(envs, np.int32),
-            np.zeros(envs, np.int32),
-            np.zeros(REFILL_STEPS * envs, TICKET),
-            np.zeros(REFILL_STEPS + 1, np.int64),
-            np.zeros(1, np.int64),
-        )
-        self.wrong_action = 0  # one that a refill has found; the caller clears it
-        self._steps: int | None = None  # since the queue was filled; None while it is not
-        self._growing: list[NDArray] = []  # arrays that the host replaces when they are too small
-
-        size = settings.resolution
-        patches = Cameras(settings, size, (), 0, PATCH_SIDE).patches
-        self._lanes = min(DRAWING_LANES, envs * patches) if settings.draws else 0
-        self._cameras = Cameras(settings, size, settings.sensors, self._lanes, PATCH_SIDE)
-        self._jobs = np.arange(envs * patches * settings.draws, dtype=np.int32)
-        self._counts = np.zeros((envs, patches), np.int32)
-        self.frames = new_frames(envs, *size, settings.sensors)
-        self.final_frames = new_frames(envs * keeps_final_frames, *size, settings.sensors)
-        self.mirror.reserve(*self._cameras.canvas, *self.frames, *self.final_frames)
-
-    def images(self, frames: Frames) -> dict[str, NDArray]:
-        settings = self._host.settings
-        return {name: image_of(frames, name, *settings.resolution) for name in settings.sensors}
+        self.images = host.cameras.new_images(envs)
+        self.final_images = host.cameras.new_images(envs if restarts == "after" else 0)
+        for image in self.final_images:  # a learner may read rows that have never been drawn
+            image.fill_from(np.zeros(image.shape, image.dtype))
+        self.actions = mirror.copy_of(np.zeros(envs, np.int64))
+        self.everyone = mirror.of(host.all_envs)
+        self._state, self._finals = mirror.of((host.state, self.finals))
+        self._lists = Lists(*(mirror.empty((envs,), np.int32) for _ in Lists._fields))
+        self._wrong_action, self._wrong_action_out = mirror.pinned(1, np.int64)
+        self._queue = EpisodeQueue(host, mirror)
+        self._graphs: dict[tuple, Call] = {}
+        self.is_running = False
 
     @contextlib.contextmanager
-    def on_host(self) -> Iterator[None]:
-        """Bring the host's state up to date, let it be changed, then take it over and draw it."""
-        was_running = self._steps is not None
-        if was_running:
-            self._return_tickets()
-            self.mirror.download(*self._lasting)
-        try:
-            yield
-            was_running = True
-        finally:
-            if was_running:
-                self._deal_ahead(has_state=False)
-                self.mirror.upload(*self._lasting)
-                self._draw(self._everyone, self.frames)
+    def on_host(self, changed: Envs | None = None) -> Iterator[None]:
+        """Bring the host's state up to date. Afterwards, take over and draw the `changed` envs."""
+        host, mirror = self._host, self.mirror
+        if self.is_running:
+            self._queue.put_back()
+            mirror.download(*(getattr(host.state, name) for name in LASTING))
+        yield
+        if changed is not None:
+            self._catch_up()
+            mirror.upload(*(getattr(host.state, name) for name in LASTING))
+            self.is_running = True
+            self._list(changed)
+            self._run(("draw",), lambda: self._drawing(self._lists.ended, self.images))
 
-    @property
-    def _lasting(self) -> list[NDArray]:
-        return [getattr(self._host.state, name) for name in LASTING]
+    def reset(self, envs: Envs) -> None:
+        """Begin the next episodes in some envs, and draw only those."""
+        self._list(envs)
+        ended = self._lists.ended
+        self._take_turn(("reset",), lambda: self._starting() + self._drawing(ended, self.images))
 
-    def step(self, actions: DeviceArray, restarts: str | None) -> None:
-        """`restarts` begins new episodes in envs that had ended "before" the step, or "after"."""
-        if self._steps == REFILL_STEPS:
-            self._return_tickets()
-            self._deal_ahead(has_state=True)
-        everyone, lanes, lists = self._everyone, len(self._everyone), self._lists
-        world, state, step = self._world, self._state, self._steps or 0
-        if restarts == "after":
-            take_steps.on_cuda(everyone, lanes, world, state, actions, WHOLE_STEP)
-        sort_envs.on_cuda(everyone, lanes, state, actions, lists)
-        if restarts == "after":
-            self._draw(lists.ended, self.final_frames)
+    def step(self, draws_terminations: bool) -> None:
+        """Without `draws_terminations`, only truncated episodes get final images."""
+        key = "step", draws_terminations
+        if self._restarts:
+            self._take_turn(key, lambda: self._stepping(draws_terminations))
         else:
-            take_steps.on_cuda(lists.running, lanes, world, state, actions, WHOLE_STEP)
-        if restarts:
-            deal_episodes.on_cuda(everyone, lanes, step, lists, state, self._finals)
-            begin_episodes.on_cuda(lists.ended, lanes, world, state)
-        self._steps = step + 1
-        self._draw(everyone, self.frames)
+            self._run(key, lambda: self._stepping(draws_terminations))
+        self._host.schedule.steps_since_rotation += len(self.everyone)
 
-    def _draw(self, envs: DeviceArray, frames: Frames) -> None:
-        if self._lanes:
-            jobs, counts, images = self.mirror.of((self._jobs, self._counts, frames))
-            draw_frames.on_cuda(jobs, self._lanes, envs, *self._sights, counts, images)
-            lens, robots = self._sights[:2]
-            count_goal_pixels.on_cuda(self._everyone, len(envs), envs, lens, counts, robots)
+    def take_wrong_action(self) -> int:
+        """One that a finished step was given since the last call, or 0."""
+        if action := int(self._wrong_action[0]):
+            self.mirror.gpu.mark()()  # steps in flight may hold it too
+            self._wrong_action[0] = 0
+        return action
 
-    def _return_tickets(self) -> None:
-        """Learn which episodes are running, and give the schedule back those not begun."""
-        host, restarts, steps = self._host, self._restarts, self._steps or 0
-        self.mirror.download(host.state.robots, restarts.taken, restarts.wrong_action)
-        host.schedule.put_back(restarts.queue["episode"][restarts.taken[steps] :])
-        host.schedule.steps_since_rotation += steps * len(host.all_envs)
-        self._steps = None
+    def _stepping(self, draws_terminations: bool) -> list[Call]:
+        bind, lists, state = self.mirror.gpu.bind, self._lists, self._state
+        sort = bind(sort_envs, self.everyone, state, self.actions, lists, self._wrong_action_out)
+        arguments = self._world, state, self.actions, WHOLE_STEP
+        if self._restarts == "after":
+            calls = [bind(take_steps, self.everyone, *arguments), sort]
+            drawn = lists.ended if draws_terminations else lists.truncated
+            calls += self._drawing(drawn, self.final_images)
+            calls += [getattr(self._finals, n).filler(getattr(state, n)) for n in FINAL_PARTS]
+        else:
+            calls = [sort, bind(take_steps, lists.running, *arguments)]
+        if self._restarts:
+            calls += self._starting()
+        return calls + self._drawing(self.everyone, self.images)
 
-    def _deal_ahead(self, has_state: bool) -> None:
-        host, restarts, mirror, before = self._host, self._restarts, self.mirror, self._host.state
-        restarts.queue["episode"] = host.schedule.deal(len(restarts.queue))
-        restarts.queue["slot"] = host.make_resident(restarts.queue["episode"])
-        if has_state and host.state is not before:  # PointNav's fields have been widened
-            mirror.download(before.target_routes)
-            host.state = with_room_for(before, host.pool.most_gates)
-        self.wrong_action = self.wrong_action or int(restarts.wrong_action[0])
-        restarts.taken[:] = restarts.wrong_action[:] = self._steps = 0
-        mirror.upload(restarts.queue, restarts.taken, restarts.wrong_action)
+    def _starting(self) -> list[Call]:
+        ended = self._lists.ended
+        begin = self.mirror.gpu.bind(begin_episodes, ended, self._world, self._state)
+        return [*self._queue.calls(ended, self._state), begin]
 
-        arrays = [*(arena.array for arena in host.pool.arenas), *host.state]
-        outgrown = zip(self._growing, arrays, strict=False)
-        mirror.forget(*(old for old, new in outgrown if old is not new))
-        self._growing = arrays
-        for arena in host.pool.arenas:
-            mirror.catch_up(arena)
-        sights = self._cameras.arguments(host.pool, host.state, host.all_envs)
-        self._everyone, *self._sights = mirror.of(sights)
+    def _drawing(self, envs: DeviceArray, images: Any) -> list[Call]:
+        host = self._host
+        if not host.settings.draws:
+            return []
+        calls = host.cameras.calls(host.pool, self._state, envs, images)
+        if host.labeller:
+            calls.append(functools.partial(relabel, host, self._state, envs, images.semantic))
+        return calls
+
+    def _list(self, envs: Envs) -> None:
+        listed = np.full(len(self.everyone), SKIP, np.int32)
+        listed[envs] = envs
+        self._lists.ended.fill_from(listed)
+
+    def _take_turn(self, key: tuple, make_calls: Callable[[], list[Call]]) -> None:
+        self._queue.refill()
+        if self._host.state is not self._bound:  # PointNav's fields have been widened
+            self.mirror.download(self._bound.target_routes)
+            self._host.state = with_room_for(self._bound, self._host.pool.most_gates)
+        self._catch_up()
+        self._queue.solve_fields(self._world, self._state)
+        self._run(key, make_calls)
+        self._queue.end_turn()
+
+    def _run(self, key: tuple, make_calls: Callable[[], list[Call]]) -> None:
+        if self._host.labeller:  # a segmenter runs on the host's schedule, so there is no graph
+            self._run_with_segmenter(make_calls())
+            return
+        if key not in self._graphs and (calls := make_calls()):
+            self._graphs[key] = self.mirror.gpu.capture(calls)
+        if key in self._graphs:
+            self._graphs[key]()
+
+    def _run_with_segmenter(self, calls: list[Call]) -> None:
+        try:
+            for call in calls:
+                call()
+        except BaseException:
+            self.is_running = False
+            self._queue.clear()
+            raise
+
+    def _catch_up(self) -> None:
+        """Copy new scenes to the GPU, and any arrays that the host has replaced."""
+        host, mirror = self._host, self.mirror
+        if not mirror.follow(host.pool.arenas) and host.state is self._bound:
+            return
+        pairs = zip(self._bound, host.state, strict=True)
+        mirror.forget(*(old for old, new in pairs if old is not new))
+        self._graphs.clear()
+        self._bound = host.state
         self._world, self._state = mirror.of((host.pool.world, host.state))
-        self._lists, self._finals = mirror.of((restarts, self.finals))
+        self._queue.resize_fields(host.state.target_routes.shape[1])
+        mirror.gpu.release_spare_memory()
+
+
+@Kernel
+def sort_envs(
+    env: int, lane: int, state: State, actions: NDArray, out: Lists, wrong_action_out: NDArray
+) -> None:
+    robot = state.robots[env]
+    out.running[env], out.ended[env] = (env, SKIP) if robot.outcome == RUNNING else (SKIP, env)
+    out.truncated[env] = env if robot.truncated else SKIP
+    if not 0 <= actions[env] < state.rules[0].num_actions:
+        wrong_action_out[0] = actions[env]

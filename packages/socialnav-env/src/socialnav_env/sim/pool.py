@@ -1,23 +1,22 @@
 """The resident scenes, which all envs share."""
 
 import functools
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import ROLE, Dataset, Site
-from socialnav_env.render.models import MODEL, Model, Models, ModelStore, bake_model
+from socialnav_env.render.models import MODEL, Model, Models, ModelStore, RayModels, bake_model
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.jit import Record, inlined
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes import people
 from socialnav_env.scenes.navigation.geodesic import GATE, ROUTE, Chart
 from socialnav_env.scenes.navigation.navmesh import PATCH, POLYGON
-from socialnav_env.scenes.navigation.places import chart_places
 from socialnav_env.scenes.navigation.surface import SPOT
+from socialnav_env.sim.scene_loader import LoadedScene, SceneLoader, with_ray_tree
 from socialnav_env.sim.settings import Settings
 
 # A split this small is soon visited again, so its scenes stay until they fill the memory allowed.
@@ -46,7 +45,7 @@ class World(NamedTuple):
 class Scenery(NamedTuple):
     """What the cameras need besides."""
 
-    models: Models
+    models: Models | RayModels
     people: NDArray  # (looks, frames) MODEL
     goal_categories: NDArray[np.int64]
 
@@ -65,7 +64,9 @@ def chart_of(world: World, spans: Record) -> Chart:
 
 
 @functools.cache
-def _people_models() -> list[list[Model]]:
+def _people_models(casts_rays: bool) -> list[list[Model]]:
+    if casts_rays:
+        return [[*map(with_ray_tree, frames)] for frames in _people_models(False)]
     return [
         [bake_model(people.person_mesh(look, frame)) for frame in range(people.FRAMES)]
         for look in range(people.LOOKS)
@@ -76,11 +77,8 @@ class ScenePool:
     def __init__(
         self, dataset: Dataset, settings: Settings, is_shown: bool, has_sight: bool
     ) -> None:
-        self._dataset, is_builtin = dataset, settings.renderer == "builtin"
-        self._draws = settings.draws and is_builtin
-        self._keeps_models = self._draws or has_sight
-        # The viewer draws plans from meshes, and habitat-sim is handed generated ones.
-        self._keeps_meshes = is_shown or not is_builtin
+        self.loader = SceneLoader(dataset, settings, is_shown, has_sight)
+        self._draws = settings.draws and settings.renderer == "builtin"
         # A spare scene in habitat-sim would be a whole process.
         self._keeps_spares = dataset.scene_count <= KEPT_SCENES and (
             self._draws or not settings.draws
@@ -94,7 +92,8 @@ class ScenePool:
         self.has_grown = False
         self._people = np.zeros((1, 1), MODEL)
         if settings.num_people and self._draws:
-            self._people = np.array([[self._models.add(m) for m in ms] for ms in _people_models()])
+            looks = _people_models(settings.uses_gpu)
+            self._people = np.array([[*map(self._models.add, frames)] for frames in looks])
         self._categories = np.array(dataset.goal_categories or (-1,), np.int64)
         self._publish()
 
@@ -111,15 +110,21 @@ class ScenePool:
 
     @property
     def arenas(self) -> list[Arena]:
-        return [self._slots, self._roles, *self._charts, *self._models.arenas.values()]
+        """Those behind `world` and `ray_scenery`."""
+        models = [self._models.arenas[name] for name in RayModels._fields]
+        return [self._slots, self._roles, *self._charts, *models]
 
     def fetch(self, scene: int) -> tuple[int, Site]:
         """A scene's slot and site. It is loaded if need be, and stays until `trim` drops it."""
         if scene not in self._resident:
-            self._resident[scene] = self._upload(self._dataset.load(scene))
+            self._resident[scene] = self._add(self.loader.load(scene))
             self.has_grown = True
             self._publish()
         return self._resident[scene]
+
+    def prefetch(self, scenes: Iterable[int]) -> None:
+        """Say which scenes will be fetched next, in order."""
+        self.loader.prefetch(scene for scene in scenes if scene not in self._resident)
 
     def trim(self, in_use: Collection[int]) -> None:
         for scene in [scene for scene in self._resident if scene not in in_use]:
@@ -128,21 +133,17 @@ class ScenePool:
             self._remove(self._resident.pop(scene)[0])
         self.has_grown = False
 
-    def _upload(self, site: Site) -> tuple[int, Site]:
-        slot = np.zeros(1, SLOT)
-        if site.model and self._keeps_models:
-            slot["model"], slot["has_model"] = self._models.add(site.model), True
+    def _add(self, loaded: LoadedScene) -> tuple[int, Site]:
+        site, slot = loaded.site, np.zeros(1, SLOT)
+        if loaded.model:
+            slot["model"], slot["has_model"] = self._models.add(loaded.model), True
         slot["roles"] = self._roles.add(site.roles) + np.array([0, len(site.roles)])
-        for name in self._chart_names:
-            chart = site.chart
-            if name == "people_chart":
-                chart = chart_places(site.scene.people_navmesh, site.roles["end"])
+        for name, chart in zip(self._chart_names, loaded.charts, strict=True):
             for part, arena, array in zip(Chart._fields, self._charts, chart, strict=True):
                 start = arena.add(array)
                 slot[name][part] = start, start + len(array)
         self.most_gates = max(self.most_gates, len(site.chart.gates))
-        scene = site.scene if self._keeps_meshes else replace(site.scene, mesh=None)
-        return self._slots.add(slot), replace(site, scene=scene, model=None)
+        return self._slots.add(slot), site
 
     def _remove(self, index: int) -> None:
         slot = self._slots.array[index]
@@ -158,3 +159,4 @@ class ScenePool:
         charts = Chart(*(arena.array for arena in self._charts))
         self.world = World(self._slots.array, charts, self._roles.array)
         self.scenery = Scenery(self._models.arrays, self._people, self._categories)
+        self.ray_scenery = self.scenery._replace(models=self._models.ray_arrays)

@@ -1,10 +1,11 @@
 """Which episode comes next, and so which scenes must be resident."""
 
+import itertools
 import json
 import warnings
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.settings import Settings
 
 HAND = 16  # episodes taken from each open scene at a time
+MOST_AHEAD = 512  # episodes of one scene that are made in one call
 SHORT_DECK = 100  # a scene with no more episodes than this is played out, however long it takes
 HOPELESS = 2000  # unplayable episodes in a row that show that a dataset does not fit
 
@@ -23,6 +25,8 @@ class _Visit:
     scene: int
     deck: NDArray  # the episodes still to come
     is_short: bool
+    ahead: NDArray = field(default_factory=lambda: np.zeros(0, EPISODE))  # the deck's first
+    made: int = 0
 
 
 class Schedule:
@@ -51,21 +55,24 @@ class Schedule:
 
     def deal(self, count: int) -> NDArray:
         """The next playable episodes."""
-        skipped = 0
-        while len(self._queue) < count:
-            self._rotate()
-            drawn = np.concatenate([self._draw(visit) for visit in self._open], dtype=EPISODE)
-            playable = np.flatnonzero(drawn["is_playable"])
-            skipped = 0 if len(playable) else skipped + len(drawn)
-            self._report(drawn, skipped)
-            shuffled = drawn.take(self._rng.permutation(playable))
-            self._queue = np.concatenate([self._queue, shuffled], dtype=EPISODE)
+        parts, length, skipped = [self._queue], len(self._queue), 0
+        try:
+            while length < count:
+                self._rotate()
+                drawn = _join([self._draw(visit) for visit in self._open])
+                playable = np.flatnonzero(drawn["is_playable"])
+                skipped = 0 if len(playable) else skipped + len(drawn)
+                self._report(drawn, skipped)
+                parts.append(drawn.take(self._rng.permutation(playable)))
+                length += len(playable)
+        finally:
+            self._queue = _join(parts) if len(parts) > 1 else self._queue
         dealt, self._queue = self._queue[:count], self._queue[count:]
         return dealt
 
     def put_back(self, episodes: NDArray) -> None:
         """Return episodes that were dealt and not begun, to be dealt again first."""
-        self._queue = np.concatenate([episodes, self._queue], dtype=EPISODE)
+        self._queue = _join([episodes, self._queue])
 
     def position(self) -> tuple:
         """For `return_to`. Arrays are replaced and never changed, so they need no copies."""
@@ -97,8 +104,12 @@ class Schedule:
             self._open.append(_Visit(scene, deck, bool(is_short)))
 
     def _draw(self, visit: _Visit) -> NDArray:
-        hand, visit.deck = visit.deck[:HAND], visit.deck[HAND:]
-        return self._dataset.episodes(self._pool.fetch(visit.scene)[1], hand)
+        if not len(visit.ahead):  # a call costs as much as dozens of episodes
+            indices = visit.deck[: min(max(visit.made, HAND), MOST_AHEAD)]
+            visit.ahead = self._dataset.episodes(self._pool.fetch(visit.scene)[1], indices)
+            visit.made += len(indices)
+        hand, visit.ahead, visit.deck = visit.ahead[:HAND], visit.ahead[HAND:], visit.deck[HAND:]
+        return hand
 
     def _rotate(self) -> None:
         self._open = [visit for visit in self._open if len(visit.deck)]
@@ -114,6 +125,7 @@ class Schedule:
             scene = self._waiting.popleft()
             deck = self._rng.permutation(self._dataset.indices_in(scene))
             self._open.append(_Visit(scene, deck, len(deck) <= SHORT_DECK))
+        self._pool.prefetch(itertools.chain((each.scene for each in self._open), self._waiting))
 
     def _report(self, drawn: NDArray, skipped_in_a_row: int) -> None:
         if skipped_in_a_row >= min(HOPELESS, 2 * len(self._dataset)):
@@ -128,3 +140,8 @@ class Schedule:
                 f"skipping episode {index}, and any other whose goal cannot be reached",
                 stacklevel=2,
             )
+
+
+def _join(episodes: list[NDArray]) -> NDArray:
+    """As bytes, since NumPy copies structured arrays field by field."""
+    return np.concatenate([np.ascontiguousarray(e).view(np.uint8) for e in episodes]).view(EPISODE)

@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -115,7 +116,7 @@ class Settings:
 
     renderer: str = _choice("What loads, bakes and draws the scenes", "builtin", "habitat")
     crowd: str | Callable = _setting("orca", "What steers people: orca, rvo2 or module:function")  # noqa: RUF009
-    device: str = _choice("Where a vector env runs", "cpu", "cuda", owner="place")
+    device: str = _place("cpu", "Where a vector env runs: cpu, cuda, or one GPU, as in cuda:1")
     num_threads: int | None = _place(None, "By default, one for each core", 1, 1024)
     num_scenes: int | None = _schedule(None, "Use only the split's first so many scenes", 1, 2**20)
     open_scenes: int = _schedule(16, "The most scenes that new episodes are drawn from", 1, 1024)
@@ -155,7 +156,7 @@ class Settings:
             if self.num_people not in (Settings.num_people, MOST_ROLES):
                 raise ValueError("each scenario has its own people; num_people can only be 0")
             object.__setattr__(self, "num_people", MOST_ROLES)
-        if self.device == "cuda" and (self.renderer, self.crowd) != ("builtin", "orca"):
+        if self.uses_gpu and (self.renderer, self.crowd) != ("builtin", "orca"):
             raise ValueError("device='cuda' needs renderer='builtin' and crowd='orca'")
         if self.scene_dataset_config and self.renderer != "habitat":
             raise ValueError("scene_dataset_config needs renderer='habitat'")
@@ -197,6 +198,10 @@ class Settings:
         return self.split == scenarios.SPLIT and not self.scenes
 
     @property
+    def uses_gpu(self) -> bool:
+        return self.device != "cpu"
+
+    @property
     def draws(self) -> bool:
         return bool(self.sensors) or self.require_in_view
 
@@ -235,6 +240,10 @@ def _checked(setting: Any, value: Any) -> Any:
         if callable(value) or (isinstance(value, str) and (value in CROWDS or ":" in value)):
             return value
         accepted = "'orca', 'rvo2', a function of a Crowd, or its name as 'module:function'"
+    elif setting.name == "device":
+        if re.fullmatch(r"cpu|cuda(:[0-9]+)?", str(value)):  # so a torch.device serves too
+            return str(value)
+        accepted = "'cpu' or 'cuda', or a GPU by its number, as in 'cuda:1'"
     elif setting.name == "resolution":
         sides = tuple(value) if is_sequence else (value, value)
         if len(sides) == 2 and all(_is_whole(side, 1, MAX_SIDE) for side in sides):

@@ -1,23 +1,22 @@
 """A batch of envs: the state, the scenes that it lives in, and the kernels that move it."""
 
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
-from socialnav_env.episodes.generated import GeneratedDataset
-from socialnav_env.episodes.habitat import HabitatDataset
-from socialnav_env.episodes.scenarios import ScenarioDataset
+from socialnav_env.episodes.dataset import EPISODE, Site
+from socialnav_env.runtime.device_memory import Mirror
+from socialnav_env.runtime.gpu import open_gpu
 from socialnav_env.runtime.launch import available_cores
 from socialnav_env.scenes.formats.habitat_sim.process import habitat_python
-from socialnav_env.scenes.formats.layout import list_scenes
-from socialnav_env.scenes.scene import SceneNeeds
 from socialnav_env.sim.cameras import Cameras
 from socialnav_env.sim.crowd_models import find_crowd_model, steer
+from socialnav_env.sim.datasets import open_dataset
 from socialnav_env.sim.labelling import Labeller, Segmenter
 from socialnav_env.sim.pool import ScenePool
+from socialnav_env.sim.ray_cameras import RayCameras
 from socialnav_env.sim.schedule import Schedule
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.stages import (
@@ -25,6 +24,7 @@ from socialnav_env.sim.stages import (
     BEFORE_STEERING,
     WHOLE_STEP,
     begin_episodes,
+    solve_goals,
     take_steps,
 )
 from socialnav_env.sim.state import STOP, new_state, with_room_for
@@ -35,33 +35,6 @@ MAX_BATCH_STEPS = 2**27  # each env has room for a voxel at every step of its ep
 WALKERS_PER_THREAD = 256  # any fewer are moved sooner than a thread wakes
 
 Envs = NDArray[np.int32]  # indices into the batch
-
-
-def open_dataset(settings: Settings, is_shown: bool = False, has_sight: bool = False) -> Dataset:
-    finds_objects, habitat = settings.goal == "object", settings.renderer == "habitat"
-    finds_view_points = finds_objects and not settings.episodes
-    has_label_sensor = bool({"semantic", "instance"} & set(settings.sensors))
-    needs = SceneNeeds(
-        settings.robot_radius,
-        settings.robot_height,
-        people=settings.num_people > 0,
-        mesh=(settings.draws and not habitat) or finds_view_points,
-        sight=has_sight,
-        labels=has_label_sensor or settings.require_in_view or finds_view_points,
-        textures=is_shown or "rgb" in settings.sensors,
-        up=settings.scene_up,
-        habitat=habitat,
-        habitat_draws=habitat and settings.draws,
-        dataset_config=settings.scene_dataset_config,
-    )
-    if settings.episodes and settings.scenes:
-        episodes, scenes = Path(settings.episodes), Path(settings.scenes)
-        return HabitatDataset(episodes, settings.split, scenes, needs, finds_objects)
-    files = list_scenes(Path(settings.scenes)) if settings.scenes else None
-    reach = settings.view_point_distance
-    if settings.has_scenarios:
-        return ScenarioDataset(needs, finds_objects, reach)
-    return GeneratedDataset(settings.split, files, needs, finds_objects, reach)
 
 
 class Simulator:
@@ -84,6 +57,7 @@ class Simulator:
         self.lanes = min(settings.num_threads or available_cores(), num_envs)
         if settings.renderer == "habitat":
             habitat_python()
+        self.mirror = Mirror(open_gpu(settings.device)) if settings.uses_gpu else None
         self._crowd_model = find_crowd_model(settings)
         self._is_shown, self._has_sight = is_shown, has_sight
         self._open_scenes()
@@ -110,6 +84,7 @@ class Simulator:
         return bool(self._crowd_model or self.labeller or self.settings.renderer != "builtin")
 
     def close(self) -> None:
+        self.pool.loader.close()
         self.cameras.close()
         if self.labeller:
             self.labeller.cameras.close()
@@ -122,6 +97,8 @@ class Simulator:
         settings: Settings | None = None,
     ) -> Any:
         settings = settings or self.settings
+        if self.mirror:
+            return RayCameras(settings, size, sensors, len(self.all_envs), self.mirror)
         if settings.renderer == "builtin":
             return Cameras(settings, size, sensors, lanes)
         from socialnav_env.sim.habitat_cameras import HabitatCameras
@@ -144,16 +121,20 @@ class Simulator:
         episodes = self.schedule.deal(len(envs)) if episodes is None else episodes
         self.state.robots["episode"][envs] = episodes
         self.state.robots["slot"][envs] = self.make_resident(episodes)
-        lanes = self.lanes if self.settings.goal == "point" else self.lanes_for(envs)
-        begin_episodes.on_cpu(envs, lanes, self.pool.world, self.state)
+        if self.settings.goal == "point":
+            solve_goals.on_cpu(envs, self.lanes, self.pool.world, self.state)
+        begin_episodes.on_cpu(envs, self.lanes_for(envs), self.pool.world, self.state)
 
-    def make_resident(self, episodes: NDArray) -> NDArray:
-        """The slot of each episode's scene. Scenes that nothing needs may leave the pool."""
+    def make_resident(self, episodes: NDArray, queued: Iterable[int] = ()) -> NDArray:
+        """The slot of each episode's scene.
+
+        Scenes may leave the pool, except those that are running, scheduled or `queued`.
+        """
         scenes, which = np.unique(episodes["scene"], return_inverse=True)
         slots = np.array([self.pool.fetch(scene)[0] for scene in scenes.tolist()])[which]
         if self.pool.has_grown:
             running = self.state.robots["episode"]["scene"].tolist()
-            self.pool.trim({*running, *scenes.tolist(), *self.schedule.scenes_in_use})
+            self.pool.trim({*running, *queued, *scenes.tolist(), *self.schedule.scenes_in_use})
         if self.settings.goal == "point":
             self.state = with_room_for(self.state, self.pool.most_gates)
         return slots

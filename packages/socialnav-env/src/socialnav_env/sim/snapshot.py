@@ -60,7 +60,8 @@ def load(simulator: Simulator, data: bytes) -> None:
 
 def _settings_of(simulator: Simulator) -> dict[str, Any]:
     stored = as_stored(simulator.settings.as_dict())
-    settings = {name: value for name, value in stored.items() if name not in PLACE_SETTINGS}
+    free = *PLACE_SETTINGS, "scene_steps"  # whose default depends on the device
+    settings = {name: value for name, value in stored.items() if name not in free}
     return {"format_version": FORMAT_VERSION, "num_envs": len(simulator.all_envs), **settings}
 
 

@@ -1,4 +1,4 @@
-"""The two kernels that change the state: beginning an episode, and taking a step."""
+"""The kernels that change the state: beginning an episode, and taking a step."""
 
 import math
 
@@ -75,6 +75,22 @@ def _distance_to_goal(chart: Chart, state: State, env: int) -> float:
     return find_route(chart, goal_field(chart, state, env), robot.polygon, load(robot.position))[0]
 
 
+@inlined
+def solve_goal(world: World, start: Record, search: NDArray, field_out: Field) -> None:
+    """PointNav's field for the `episode`, in the `slot`, that a record names."""
+    chart, target = chart_of(world, world.slots[start.slot].robot_chart), start.episode.target
+    field_out.goals[0].polygon = target.polygon
+    store(field_out.goals[0].position, load(target.position))
+    solve_field(chart.polygons, chart.gates, search, field_out)
+
+
+@Kernel
+def solve_goals(env: int, lane: int, world: World, state: State) -> None:
+    """PointNav needs this before `begin_episodes`."""
+    field = Field(state.target_routes[env], state.targets[env])
+    solve_goal(world, state.robots[env], state.search[lane], field)
+
+
 @Kernel
 def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
     """Start the episode, in the slot, that the robot's record already names."""
@@ -93,10 +109,6 @@ def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
     robot.polygon, robot.yaw = episode.start.polygon, yaw_after(rules, robot, 0)
     store(robot.position, load(episode.start.position))
 
-    if not rules.finds_objects:
-        state.targets[env, 0].polygon = episode.target.polygon
-        store(state.targets[env, 0].position, load(episode.target.position))
-        solve_field(chart.polygons, chart.gates, state.search[lane], goal_field(chart, state, env))
     robot.start_distance = robot.distance_to_goal = _distance_to_goal(chart, state, env)
     if rules.num_people:
         roles = world.roles[slot.roles[0] : slot.roles[1]]

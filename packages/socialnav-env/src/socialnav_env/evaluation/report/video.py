@@ -50,7 +50,8 @@ def make_video(
     options: dict[str, Any] = {"fps": FRAMES_PER_SECOND, "macro_block_size": 2, "quality": 6}
     options |= {"output_params": ["-preset", "veryfast"], "format": "mp4"}
     video = io.BytesIO()
-    env, chapters, count = EnvBatch(1, "rgb_array", vars(settings), has_sight=True), [], 0
+    arguments = vars(settings) | {"device": "cpu"}
+    env, chapters, count = EnvBatch(1, "rgb_array", arguments, has_sight=True), [], 0
     if segmenter:
         env.simulator.predict_labels(segmenter)
     with contextlib.closing(env), imageio.get_writer(video, **options) as writer:

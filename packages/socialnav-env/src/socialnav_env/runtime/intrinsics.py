@@ -1,0 +1,70 @@
+"""Operations that Numba's Python lacks. They are LLVM instructions, so both devices have them."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+STACK_DEPTH = 64
+
+
+@intrinsic
+def new_stack(_: Any) -> Any:
+    """Room for STACK_DEPTH int32 values in the thread's own memory, until the caller returns."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        with builder.goto_entry_block():
+            return builder.alloca(ir.IntType(32), STACK_DEPTH)
+
+    return types.CPointer(types.int32)(), generate
+
+
+@intrinsic
+def load_four(_: Any, record: Any, index: Any) -> Any:
+    """Floats 4 × index to 4 × index + 3 of a record, in one load. It must be 16-byte aligned."""
+    result = types.UniTuple(types.float32, 4)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = builder.bitcast(arguments[0], ir.VectorType(ir.FloatType(), 4).as_pointer())
+        vector = builder.load(builder.gep(vectors, [arguments[1]]), align=16)
+        parts = [builder.extract_element(vector, cgutils.int32_t(part)) for part in range(4)]
+        return context.make_tuple(builder, result, parts)
+
+    return result(record, types.int64), generate
+
+
+@intrinsic
+def increment(_: Any, counter: Any) -> Any:
+    """Atomically add 1 to the first element of an int32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(counter)(context, builder, arguments[0])
+        builder.atomic_rmw("add", array.data, cgutils.int32_t(1), "monotonic")
+        return context.get_dummy_value()
+
+    return types.void(counter), generate
+
+
+@intrinsic
+def copy_words(_: Any, source: Any, target: Any) -> Any:
+    """Copy a record four bytes at a time. On a GPU, Numba's assignment copies single bytes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = ir.ArrayType(ir.IntType(32), source.size // 4).as_pointer()
+        old, new = (builder.bitcast(argument, words) for argument in arguments)
+        builder.store(builder.load(old, align=4), new, align=4)
+        return context.get_dummy_value()
+
+    return types.void(source, target), generate
+
+
+@intrinsic
+def reciprocal(_: Any, value: Any) -> Any:
+    """1 / value, exactly. CUDA's compiler repeats a fast division in each turn of a loop."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fdiv(ir.FloatType()(1), arguments[0])
+
+    return types.float32(types.float32), generate
