@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PACKAGES := packages/socialnav-env packages/socialnav-agents
 # Runs are never overwritten, so each demo gets a folder of its own.
@@ -35,8 +35,8 @@ bench: install
 	$(BIN)/python benchmarks/perception.py
 	$(BIN)/python benchmarks/endurance.py
 
-# Installs nothing. It uses PYTHON if that is given, or else .venv if there is one.
-GPU_PYTHON := $(or $(if $(filter file,$(origin PYTHON)),$(wildcard $(BIN)/python)),$(PYTHON))
+# Installs nothing. It uses PYTHON if that is given, or else .venv, or else python3.
+GPU_PYTHON := $(if $(filter file,$(origin PYTHON)),$(or $(wildcard $(BIN)/python),python3),$(PYTHON))
 gpu-check:
 	$(GPU_PYTHON) benchmarks/gpu_check.py $(FLAGS)
 

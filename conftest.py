@@ -46,7 +46,7 @@ def habitat_python():
 
 @pytest.fixture
 def gpu(monkeypatch):
-    """A GPU if there is one, or else a stand-in. It counts the host's `downloads` and `launches`."""
+    """A GPU if there is one, or else a stand-in. It counts `downloads` and `launches`."""
     from stand_in_gpu import find_gpu
 
     return find_gpu(monkeypatch)

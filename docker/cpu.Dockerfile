@@ -1,9 +1,10 @@
 # From the repository's root: docker build -f docker/cpu.Dockerfile -t socialnav .
-FROM python:3.12-slim-bookworm
+FROM python:3.14-slim-trixie
 
+# g++ builds pyrvo.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends make \
+    && apt-get install -y --no-install-recommends make g++ \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /opt/socialnav

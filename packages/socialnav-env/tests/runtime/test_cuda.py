@@ -1,100 +1,89 @@
-"""The CUDA path, as far as it can be tested without a GPU."""
+"""The CUDA kernels' machine code, which needs no GPU to compile."""
 
-import os
+import functools
+import importlib.util
 import re
-import subprocess
 import sys
-from types import SimpleNamespace
 
 import gymnasium as gym
-import numba
 import numpy as np
 import pytest
-from numba import cuda
+from stand_in_gpu import find_gpu
 
-from socialnav_env.evaluation import evaluate
-from socialnav_env.render.canvas import new_frames
+from socialnav_env import PredictedLabels
+from socialnav_env.runtime import cuda_compiler
 from socialnav_env.runtime.launch import Kernel
-from socialnav_env.sim.cameras import count_goal_pixels, draw_frames
-from socialnav_env.sim.restarts import TICKET, Restarts, deal_episodes, sort_envs
-from socialnav_env.sim.stages import begin_episodes, take_steps
 
 pytest.importorskip("numba_cuda", reason="needs the cuda extra")
 
-KERNELS = {
-    "begin": begin_episodes,
-    "step": take_steps,
-    "draw": draw_frames,
-    "count": count_goal_pixels,
-    "sort": sort_envs,
-    "deal": deal_episodes,
-}
+H100 = 9, 0
+# Registers decide how many warps are resident. The ray caster's only local memory is its stack.
+LIMITS = {"cast_rays": (64, 256), "take_steps": (168, 0), "begin_episodes": (168, 0)}
+OTHERS_LIMITS = 96, 0
+CPU_ONLY = {"draw_frames", "solve_goals"}
 
 
 @pytest.fixture(scope="module")
-def arguments():
-    """Each kernel's, for their types."""
-    envs = gym.make_vec("SocialObjectNav-v0", 1, resolution=16, split="val")
-    envs.reset(options={"episode": 0})
-    simulator = envs.batch.simulator
-    world, state, everyone = simulator.pool.world, simulator.state, simulator.all_envs
-    sights = simulator.cameras.arguments(simulator.pool, state, everyone)
-    counts, actions = np.zeros((1, 1), np.int32), np.zeros(1, np.int64)
-    restarts = Restarts(everyone, everyone, np.zeros(1, TICKET), actions, actions)
-    return {
-        "begin": (world, state),
-        "step": (world, state, actions, 0),
-        "draw": (*sights, counts, new_frames(1, 16, 16, simulator.settings.sensors)),
-        "count": (*sights[:2], counts, state.robots),
-        "sort": (state, actions, restarts),
-        "deal": (0, restarts, state, state),
-    }
+def launches():
+    """Each kernel's parameters, by its name, from an env that uses them all."""
+    with pytest.MonkeyPatch.context() as patch:
+        gpu = find_gpu(patch, stands_in=True)
+        options = {"resolution": 8, "autoreset_mode": "SameStep", "num_threads": 1}
+        envs = gym.make_vec("SocialPointNav-v0", 1, device="cuda", **options)
+        envs = PredictedLabels(envs, lambda rgb, depth, size: np.zeros((len(rgb), *size), int))
+        envs.reset(seed=0)
+        envs.step(np.ones(1, int))
+    return {kernel.function.__name__: (kernel, found) for kernel, found in gpu.bound.items()}
 
 
-def test_no_kernel_is_left_out():
+def test_no_kernel_is_left_out(launches):
     ours = (name for name in sys.modules if name.startswith("socialnav_env"))
     modules = [sys.modules[name] for name in ours if "evaluation" not in name]  # that is on the CPU
     found = {
-        each for module in modules for each in vars(module).values() if isinstance(each, Kernel)
+        each.function.__name__
+        for module in modules
+        for each in vars(module).values()
+        if isinstance(each, Kernel)
     }
-    assert found == set(KERNELS.values())
+    assert found - CPU_ONLY == set(launches)
 
 
-@pytest.mark.parametrize("name", KERNELS)
-def test_kernels_compile_to_ptx(name, arguments, monkeypatch):
-    device = SimpleNamespace(compute_capability=(9, 0))
-    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
-    signature = tuple(map(numba.typeof, (np.zeros(1, np.int32), 1, arguments[name])))
-    ptx, _ = cuda.compile_ptx(KERNELS[name].on_cuda.kernel.py_func, signature, cc=(9, 0))
+def test_kernels_compile_within_their_limits(launches):
+    from cuda.bindings import nvjitlink
 
-    assert ".entry" in ptx
-    assert "st.global" in ptx
-    assert not re.search(r"\b(add|sub|mul|fma|div|sqrt)\S*\.f64", ptx)  # slow on most GPUs
-    if name != "deal":  # which copies whole records
-        assert len(re.findall(r"\bld\S*\.u8", ptx)) < 30  # no record is read byte by byte
+    for name, (kernel, parameters) in launches.items():
+        signature = tuple(map(cuda_compiler.type_of, parameters))
+        ptx = cuda_compiler.to_ptx(kernel.function, signature, H100)
+        declared = re.findall(r"\.param (\S+)", ptx.split(".entry ")[1].split(")")[0])
+        assert declared == [".u64"] * len([*cuda_compiler.flatten(parameters)]), name
+        assert "st.global" in ptx, name
+        assert not re.search(r"\b(add|sub|mul|fma|div|sqrt)\S*\.f64", ptx), name
+        assert len(re.findall(r"\bld\S*\.u8", ptx)) < 30, name  # no record is read byte by byte
 
-
-def test_the_tests_for_a_card_pass_in_numbas_simulator(request):
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "card"]
-    simulated = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
-    result = subprocess.run(
-        command, env=simulated, cwd=request.config.rootpath, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert "needs a GPU" not in result.stdout
+        linker = nvjitlink.create(2, ["-arch=sm_90", "-verbose"])
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx.encode(), len(ptx), name)
+        nvjitlink.complete(linker)
+        nvjitlink.get_info_log(linker, log := bytearray(nvjitlink.get_info_log_size(linker)))
+        nvjitlink.destroy(linker)
+        registers, local_bytes = LIMITS.get(name, OTHERS_LIMITS)
+        assert int(re.search(rb"(\d+) registers", log)[1]) <= registers, name
+        assert int(re.search(rb"(\d+) (bytes )?stack", log)[1]) <= local_bytes, name
 
 
-@pytest.mark.skipif(cuda.is_available(), reason="this machine has a GPU")
-def test_asking_for_cuda_without_a_card_says_what_to_install():
-    with pytest.raises(OSError, match="needs an NVIDIA GPU and its driver"):
-        gym.make_vec("SocialObjectNav-v0", device="cuda")
+def test_machine_code_is_compiled_once_for_a_kind_of_gpu(launches, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("SOCIALNAV_CACHE", str(tmp_path))
+    kernel, parameters = launches["set_sge"]
+    signature = tuple(map(cuda_compiler.type_of, parameters))
+    build = functools.partial(cuda_compiler.to_cubin, kernel.function, signature)
+    first = build(H100)
+    assert first[0].startswith(b"\x7fELF")
+    assert build(H100) == first
+    assert capsys.readouterr().err.count("compiling set_sge") == 1
+    assert build((8, 6))[0] != first[0]
 
 
-def test_asking_for_cuda_without_the_extra_says_what_to_install(monkeypatch):
-    for name in ("envs.cuda_vector", "runtime.cuda"):
-        monkeypatch.delitem(sys.modules, f"socialnav_env.{name}", raising=False)
-    monkeypatch.delattr("socialnav_env.runtime.cuda", raising=False)
-    monkeypatch.setitem(sys.modules, "numba_cuda", None)
+@pytest.mark.skipif(bool(importlib.util.find_spec("cupy")), reason="the cuda extra is installed")
+def test_asking_for_cuda_without_the_extra_says_what_to_install():
     with pytest.raises(ModuleNotFoundError, match=r"pip install 'socialnav-env\[cuda\]'"):
         gym.make_vec("SocialObjectNav-v0", device="cuda")
 
@@ -102,7 +91,7 @@ def test_asking_for_cuda_without_the_extra_says_what_to_install(monkeypatch):
 def test_cuda_is_refused_where_it_is_not_offered():
     with pytest.raises(ValueError, match="is for vector envs"):
         gym.make("SocialObjectNav-v0", device="cuda")
-    with pytest.raises(ValueError, match="is for vector envs"):
-        evaluate("random", device="cuda")
     with pytest.raises(ValueError, match="render_mode needs device='cpu'"):
         gym.make_vec("SocialObjectNav-v0", device="cuda", render_mode="rgb_array")
+    with pytest.raises(ValueError, match="as in 'cuda:1'"):
+        gym.make_vec("SocialObjectNav-v0", device="cuda:first")

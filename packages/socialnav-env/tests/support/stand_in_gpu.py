@@ -94,10 +94,10 @@ class StandIn:
             self.finish()
 
 
-def find_gpu(monkeypatch):
+def find_gpu(monkeypatch, stands_in=False):
     found = SimpleNamespace(is_real=False, downloads=0, launches=0, bound={}, opened=[])
     with contextlib.suppress(ModuleNotFoundError, OSError):
-        found.is_real = bool(backend.open_gpu("cuda"))
+        found.is_real = not stands_in and bool(backend.open_gpu("cuda"))
 
     def open_stand_in(device):
         found.opened.append(StandIn(int(device.partition(":")[2] or 0), found.bound))

@@ -173,7 +173,8 @@ def _train(
     steps, n_envs = rollout.is_first.shape
     history: dict[str, list[Tensor]] = defaultdict(list)
     envs_at_once = max(1, settings.max_frames // steps) if settings.max_frames else n_envs
-    count, norms = settings.n_minibatches, []
+    norms: list[Tensor] = []
+    count = settings.n_minibatches
     for epoch in range(settings.epochs_before, settings.epochs_before + settings.n_epochs):
         order = torch.randperm(n_envs, generator=generator, device=policy.device)
         for turn, envs in enumerate(order.tensor_split(count), epoch * count):

@@ -60,8 +60,8 @@ class Workers:
         if distributed.is_available() and distributed.is_initialized():
             self.rank, self.count = distributed.get_rank(), distributed.get_world_size()
             # A channel of its own, since an update may be averaging gradients on another thread.
-            self._host: Any = distributed.new_group(backend="gloo", timeout=PATIENCE)
-            self._store = self._host.get_group_store()
+            host: Any = distributed.new_group(backend="gloo", timeout=PATIENCE)
+            self._host, self._store = host, host.get_group_store()
 
     def gather(self, value: Value) -> list[Value]:
         """Every worker's value, by rank."""

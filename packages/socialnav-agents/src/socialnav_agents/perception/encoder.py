@@ -75,7 +75,7 @@ class Encoding(nn.Module):
         return layers[STAGES[stage - 1] + suffix](pooled)
 
 
-def fold_batch_norms(network: Network) -> Network:
+def fold_batch_norms[Network: nn.Module](network: Network) -> Network:
     """A frozen copy that runs faster, since each BatchNorm has joined the convolution before it."""
     network = copy.deepcopy(network).eval().requires_grad_(False)
     for parent in [*network.modules()]:
@@ -84,4 +84,4 @@ def fold_batch_norms(network: Network) -> Network:
                 is_transposed = isinstance(layer, nn.ConvTranspose2d)
                 parent.add_module(first, fuse_conv_bn_eval(layer, norm, is_transposed))  # type: ignore[type-var]
                 parent.add_module(second, nn.Identity())
-    return network.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.requires_grad_(False).to(memory_format=torch.channels_last)

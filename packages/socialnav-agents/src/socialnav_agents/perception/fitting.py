@@ -56,7 +56,7 @@ def fit(
             raise ValueError(f"no frame is from any of the rooms {', '.join(network.rooms)}")
     weights = _class_weights(frames).to(device)
     network.resolution = frames.rgb.shape[1:3]
-    network.to(memory_format=torch.channels_last).train().requires_grad_()  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last).train().requires_grad_()
     for name in network.encoders if freeze_encoders else ():
         network.get_submodule(name).eval().requires_grad_(False)
     optimiser = MuonAdam(network.parameters(), learning_rate, convolutions=True)

@@ -30,7 +30,7 @@ def build(description: dict[str, Any]) -> Network:
     network = KINDS[description["kind"]](**description["arguments"])
     height, width = description["resolution"]
     network.resolution = int(height), int(width)
-    return network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.eval().to(memory_format=torch.channels_last)
 
 
 def save_network(network: Network, path: Path) -> None:

@@ -44,7 +44,7 @@ class RayTree(NamedTuple):
 def build_ray_tree(packets: NDArray) -> RayTree:
     """From a model's packets, so that both renderers draw the same triangles."""
     corners = packets["corners"].transpose(0, 3, 1, 2).reshape(-1, 3, 3)
-    is_used = corners.any(axis=(1, 2))
+    is_used = np.asarray(corners.any(axis=(1, 2)))
     is_used[0] = True  # a tree needs a triangle, even one with no area
     places = np.flatnonzero(is_used)
     nodes, order = build_binary_tree(corners[places], LEAF_SIZE, tries_every_axis=True)

@@ -34,17 +34,17 @@ _OPTIONS = {
 }
 
 
-def portable(function: Function) -> Function:
+def portable[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other compiled code calls, on the CPU or on CUDA."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """As `portable`, for the body of a hot loop."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)

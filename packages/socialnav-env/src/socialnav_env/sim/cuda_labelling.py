@@ -43,7 +43,7 @@ def _predict(host: Simulator, rgb: Any, depth: Any) -> DeviceArray:
     assert mirror
     if not getattr(labeller.segmenter, "takes_gpu_arrays", False):
         rgb, depth = rgb.copy_to_host(), depth.copy_to_host()
-    labels = labeller.segmenter(rgb, depth, size)
+    labels: Any = labeller.segmenter(rgb, depth, size)
     found, shape = borrow(mirror.gpu, labels), (len(rgb), *size)
     if found is not None:
         if found.dtype == np.uint8 and found.is_contiguous and found.shape in (shape, (*shape, 1)):

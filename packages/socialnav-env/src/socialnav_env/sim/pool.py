@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import ROLE, Dataset, Site
-from socialnav_env.render.models import MODEL, Model, Models, ModelStore, RayModels, bake_model
+from socialnav_env.render.models import MODEL, Model, ModelStore, RayModels, bake_model
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.jit import Record, inlined
 from socialnav_env.runtime.records import record_type
@@ -45,7 +45,7 @@ class World(NamedTuple):
 class Scenery(NamedTuple):
     """What the cameras need besides."""
 
-    models: Models | RayModels
+    models: Any  # Models, or RayModels for a GPU
     people: NDArray  # (looks, frames) MODEL
     goal_categories: NDArray[np.int64]
 

@@ -1,6 +1,7 @@
 """What the robot sees, drawn on a GPU."""
 
 from collections.abc import Collection
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,8 @@ class RayCameras:
         mirror, images = self._mirror, self.new_images(len(envs))
         mirror.follow(pool.arenas)
         robots, people, listed = map(mirror.copy_of, (state.robots, state.people, envs))
-        for call in self.calls(pool, state._replace(robots=robots, people=people), listed, images):
+        on_gpu = SimpleNamespace(robots=robots, people=people)
+        for call in self.calls(pool, on_gpu, listed, images):
             call()
         drawn = robots.copy_to_host()
         for name in ("goal_pixels", "sge"):

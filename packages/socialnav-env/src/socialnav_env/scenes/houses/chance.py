@@ -8,11 +8,11 @@ import numpy as np
 T = TypeVar("T")
 
 
-def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+def pick[T](rng: np.random.Generator, options: Sequence[T]) -> T:
     return options[int(rng.random() * len(options))]
 
 
-def shuffled(rng: np.random.Generator, options: Sequence[T]) -> list[T]:
+def shuffled[T](rng: np.random.Generator, options: Sequence[T]) -> list[T]:
     result = list(options)
     rng.shuffle(result)
     return result
