@@ -16,7 +16,7 @@ from socialnav_agents.ddppo.workers import WorkerLostError, join_workers
 from socialnav_agents.learner_flags import LearnerFlags, given_settings
 from socialnav_agents.methods import describe_defaults
 from socialnav_agents.run_folder import CONFIG_FILE
-from socialnav_agents.training import Training, build_model
+from socialnav_agents.training import Training, build_model, compile_images, precompile
 from socialnav_env.cli import env_flags, given_arguments, handling_signals, imported, progress_bar
 
 STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"
@@ -106,9 +106,12 @@ def _run(request: plan.Request, out: Path, resume: bool, compile: bool, wandb: s
         run_logs.import_wandb()
 
     with join_workers(device) as (rank, workers), _explained(out):
+        if compile and device != "cpu":
+            print("Compiling the convolutions, before the clock starts.", file=sys.stderr)
+            precompile(build_model(config, rank, workers, request.tasks))
         model = build_model(config, rank, workers, request.tasks)
-        if compile and (images := getattr(model.policy.features_extractor, "images", None)):
-            images.compile()
+        if compile:
+            compile_images(model)
         training = Training(config, out, model, resume)
         if rank == 0 and training.has_new_episodes:
             print(

@@ -48,6 +48,20 @@ def build_model(
     )
 
 
+def compile_images(model: DDPPO) -> None:
+    """Pass the policy's convolutions, if it has any, through `torch.compile`."""
+    if images := getattr(model.policy.features_extractor, "images", None):
+        images.compile(dynamic=False if model.device.type == "cuda" else None)
+
+
+def precompile(model: DDPPO) -> None:
+    """Compile on a model that is then discarded, so that a run like it starts at full speed."""
+    compile_images(model)
+    model.set_logger(Logger(None, []))
+    with contextlib.closing(model.env):
+        model.learn(1)
+
+
 class _PausedError(Exception):
     pass
 

@@ -78,6 +78,7 @@ class CudaSimulator:
             self.is_running = True
             self._list(changed)
             self._run(("draw",), lambda: self._drawing(self._lists.ended, self.images))
+            self._stepping(draws_terminations=True)  # so that kernels compile now, not in a step
 
     def reset(self, envs: Envs) -> None:
         """Begin the next episodes in some envs, and draw only those."""
