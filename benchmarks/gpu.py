@@ -1,5 +1,6 @@
 """Every GPU figure beside its target, and a learning curve. `make gpu-check` runs this."""
 
+import contextlib
 import csv
 import itertools
 import subprocess
@@ -18,45 +19,83 @@ from learner import config_of
 from speed import ENV_ID, rate
 from workload import MAPLE, random_actions
 
-from socialnav_agents.training import build_model
+from socialnav_agents.perception.segmenter import RedNetSegmenter
+from socialnav_agents.training import build_model, compile_images
+from socialnav_env import PredictedLabels
+
+WARM_UP_STEPS = 200  # by which episodes are ending at their steady rate
+# Each changes the first: 4,096 envs at 64², with three cameras and three people.
+SIMULATORS: dict[str, dict[str, Any]] = {
+    "generated houses": {"target": 600_000},
+    f"{SCAN_TRIANGLES:,} triangles": {"target": 100_000, "is_scan": True},
+    "same-step autoreset": {"autoreset_mode": "SameStep"},
+    "PointNav": {"id": "SocialPointNav-v0"},
+    "32 people": {"num_people": 32},
+    "256 envs": {"num_envs": 256},
+    "256², 1,024 envs": {"resolution": 256, "num_envs": 1024},
+    "predicted labels, 48 × 64": {"resolution": (48, 64), "predicts": True},
+    "no cameras": {"sensors": ()},
+    "no cameras, 65,536 envs": {"sensors": (), "num_envs": 65_536},
+}
+TRAINERS = ("gru", "gpu", 100_000), ("proximity", "paper", 10_000)
 
 
-def report(case: str, figure: float, target: int) -> None:
-    print(f"{case}: {figure:,.0f} steps a second (target {target:,})", flush=True)
+def report(case: str, figure: float, target: int | None) -> None:
+    aim = f" (target {target:,})" if target else ""
+    print(f"{case}: {figure:,.0f} steps a second{aim}", flush=True)
 
 
-def time_simulator(device: str, num_envs: int, seconds: float, **scenes: Any) -> float:
-    envs = gym.make_vec(ENV_ID, num_envs, resolution=64, device=device, **scenes)
-    envs.reset(seed=0)
-    rows = torch.as_tensor(random_actions(np.random.default_rng(0), (251, num_envs)), device=device)
-    actions = itertools.cycle(rows)
+def time_simulator(seconds: float, predicts: bool = False, **arguments: Any) -> float:
+    """Through `step`, so with the copies that users keep, resets and scenes that rotate in."""
+    envs, device = gym.make_vec(**arguments), arguments["device"]
+    envs = PredictedLabels(envs, RedNetSegmenter()) if predicts else envs
+    rows = random_actions(np.random.default_rng(0), (251, envs.num_envs))
+    actions = itertools.cycle(torch.as_tensor(rows, device=device))
 
-    def steps() -> int:
-        for _ in range(32):
+    def steps(count: int = 32) -> int:
+        for _ in range(count):
             rewards = envs.step(next(actions))[1]
-        torch.as_tensor(rewards, device=device).sum().item()  # waits for the card
-        return 32 * num_envs
+        np.asarray(rewards)  # waits for the GPU
+        return count * envs.num_envs
 
-    return rate(steps, seconds)
+    with contextlib.closing(envs):
+        envs.reset(seed=0)
+        steps(1 if predicts else WARM_UP_STEPS)
+        return rate(steps, seconds)
+
+
+def time_simulators(device: str, seconds: float, num_envs: int | None, folder: Path) -> None:
+    for name, changes in SIMULATORS.items():
+        arguments = {"id": ENV_ID, "num_envs": 4096, "resolution": 64, "device": device} | changes
+        target, arguments["num_envs"] = (
+            arguments.pop("target", 0),
+            num_envs or arguments["num_envs"],
+        )
+        if arguments.pop("is_scan", False):
+            arguments |= {"scenes": write_split_maple(folder), "episodes": MAPLE / "episodes"}
+            arguments["split"] = "val"
+        report(f"Simulator, {name}", time_simulator(seconds, **arguments), target)
 
 
 def time_training(config: dict, seconds: float, compiled: bool) -> float:
     model = build_model(config)
     if compiled:
-        torch.compiler.reset()  # or an earlier case's resolution makes this one's dynamic
-        model.policy.features_extractor.images.compile()
+        compile_images(model)
 
     def rollout_and_update() -> int:
         model.learn(1, reset_num_timesteps=False)
         return model.n_steps * model.n_envs
 
-    return rate(rollout_and_update, seconds)
+    with contextlib.closing(model.env):
+        rollout_and_update()  # graphs are captured in the second, which `rate` does not time
+        return rate(rollout_and_update, seconds)
 
 
 def show_learning(device: str, minutes: float, num_envs: int | None, folder: Path) -> None:
     socialnav = [sys.executable, "-m", "socialnav_env"]
     options = ["--scale", "gpu", "--device", device, "--minutes", str(minutes), "--out", folder]
     options += ["--num-envs", str(num_envs)] if num_envs else []
+    start = time.monotonic()
     subprocess.run([*socialnav, "train", "gru", *options], check=True, stdout=subprocess.DEVNULL)
     rows = [*csv.DictReader((folder / "progress.csv").read_text().splitlines())]
     print("gru at gpu scale: seconds, steps, success in training")
@@ -64,37 +103,34 @@ def show_learning(device: str, minutes: float, num_envs: int | None, folder: Pat
         print(
             *(row.get(k) for k in ("time/time_elapsed", "time/total_timesteps", "rollout/success"))
         )
-    print(f"On val after {minutes:g} minutes (target 80% within ten):", flush=True)
-    subprocess.run(
-        [*socialnav, "evaluate", folder, "--out", folder / "val", "--replays", "0"], check=True
-    )
+    print(f"The command took {time.monotonic() - start:.0f} s. Its target is `make demo`'s score:")
+    options = ["--split", "test", "--device", device, "--out", folder / "test", "--replays", "0"]
+    sys.stdout.flush()
+    subprocess.run([*socialnav, "evaluate", folder, *options], check=True)
 
 
 def main(
-    device: str = "cuda", seconds: float = 5, minutes: float = 2, num_envs: int | None = None
+    device: str = "cuda", seconds: float = 3, minutes: float = 1, num_envs: int | None = None
 ) -> None:
     """Time the simulator and the trainer, then train briefly.
 
     Args:
         device: With cpu and a small --num-envs, this only shows that the script runs.
         seconds: The length of one timing.
-        minutes: Of training. The target for success is set at 10.
+        minutes: Of training.
         num_envs: In place of each case's own.
     """
-    if device == "cuda" and not torch.cuda.is_available():
+    if device != "cpu" and not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU, so there is nothing to measure.")
-    print(torch.cuda.get_device_name() if device == "cuda" else "CPU", "- targets are for an H100")
-    start, width = time.monotonic(), num_envs or 4096
-    report("Simulator, 64², generated houses", time_simulator(device, width, seconds), 600_000)
+    print("CPU" if device == "cpu" else torch.cuda.get_device_name(device), "- targets: an H100's")
+    start = time.monotonic()
     with tempfile.TemporaryDirectory() as name:
-        scan = {"scenes": write_split_maple(Path(name)), "episodes": MAPLE / "episodes"}
-        speed = time_simulator(device, width, seconds, split="val", **scan)
-        report(f"Simulator, 64², {SCAN_TRIANGLES:,} triangles", speed, 100_000)
-        for method, scale, target in (("gru", "gpu", 100_000), ("proximity", "paper", 10_000)):
-            for compiled in (False, True):
-                config = config_of(method, scale, num_envs, device=device)
-                case = f"Training, {method} at {scale} scale" + ", --compile" * compiled
-                report(case, time_training(config, seconds, compiled), target)
+        time_simulators(device, seconds, num_envs, Path(name))
+        for (method, scale, target), compiled in itertools.product(TRAINERS, (True, False)):
+            config = config_of(method, scale, num_envs, device=device)
+            case = f"Training, {method} at {scale} scale, {'' if compiled else 'not '}compiled"
+            report(case, time_training(config, seconds, compiled), target)
+            torch.cuda.empty_cache()
         show_learning(device, minutes, num_envs, Path(name) / "run")
     print(f"Took {(time.monotonic() - start) / 60:.1f} minutes.")
 

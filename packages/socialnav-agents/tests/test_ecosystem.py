@@ -181,7 +181,7 @@ def test_the_vec_env_gives_each_envs_own_spaces():
 def test_torchrl_sees_each_episodes_last_observation(mode):
     from torchrl.envs import GymWrapper
 
-    envs = gym.make_vec(ENV_ID, 2, autoreset_mode=mode, **SMALL)
+    envs = gym.make_vec(ENV_ID, 2, autoreset_mode=mode, proximity_sensors=True, **SMALL)
     env = GymWrapper(envs, categorical_action_encoding=True)
     steps = env.rollout(
         2 * STEPS, lambda td: td.set("action", torch.full((2,), 2)), break_when_any_done=False
@@ -189,3 +189,9 @@ def test_torchrl_sees_each_episodes_last_observation(mode):
     turned = (np.arange(2 * STEPS) % STEPS + 1) * np.pi / 6
     assert steps["next", "compass"][0, :, 0].numpy() == pytest.approx(turned, abs=1e-5)
     assert steps["next", "truncated"][0, :, 0].tolist() == [False, False, False, True] * 2
+    risks = steps["next", "risk"][..., 0].numpy()
+
+    envs = gym.make_vec(ENV_ID, 2, autoreset_mode="SameStep", proximity_sensors=True, **SMALL)
+    envs.reset(seed=0)
+    info = [envs.step(np.full(2, 2))[4] for _ in range(STEPS)][-1]
+    assert info["final_info"]["risk"].dtype == risks.dtype  # importing TorchRL leaves it alone

@@ -59,7 +59,9 @@ def step_both(cpu, gpu, actions):
         assert_alike(
             *({k: v[None] for k, v in x.items()} for x in (final, expected[4]["final_obs"][env]))
         )
-        assert_alike(found[4]["final_info"], expected[4]["final_info"], ended)
+        info = expected[4]["final_info"]  # which also has observations once TorchRL is imported
+        names = [name for name in info if name in expected[4] or name not in expected[0]]
+        assert_alike(found[4]["final_info"], {name: info[name] for name in names}, ended)
     return ended
 
 

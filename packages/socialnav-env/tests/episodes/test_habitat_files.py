@@ -40,6 +40,12 @@ def save(document, folder):
     return folder / "edited.json.gz"
 
 
+def find_file(folder, name):
+    """The HM3D copy of maple has some files of the same names."""
+    (path,) = (path for path in folder.rglob(name) if "hm3d" not in path.parts)
+    return path
+
+
 def begin(folder, env_id="ObjectNav-v0", episode=0, **arguments):
     files = {"scenes": folder / "scenes", "episodes": folder / "episodes", "split": "val"}
     return gym.make(env_id, resolution=16, **files | arguments).reset(options={"episode": episode})
@@ -94,7 +100,7 @@ def test_missing_labels_are_an_error_only_when_needed(copy, scene, name):
     ["maple.glb", "maple.objectnav.navmesh", "maple.house", "maple_semantic.ply", "maple.json.gz"],
 )
 def test_a_cut_off_file_is_named(copy, name, kept):
-    path = next(copy.rglob(name))
+    path = find_file(copy, name)
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(ValueError, match=name):
         begin(copy)
@@ -209,7 +215,7 @@ def test_labels_carry_over_to_a_mesh_with_other_triangles(scene):
     ["maple.glb", "maple.objectnav.navmesh", "maple.house", "maple_semantic.ply", "maple.json.gz"],
 )
 def test_a_git_lfs_pointer_or_a_file_of_another_kind_is_named(copy, name):
-    path = next(copy.rglob(name))
+    path = find_file(copy, name)
     path.write_text(f"version git-lfs/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n")
     with pytest.raises(ValueError, match=f"{name} is a Git LFS pointer"):
         begin(copy)

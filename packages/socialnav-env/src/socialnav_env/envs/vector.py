@@ -111,7 +111,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
             final_info = step_info(simulator) | endings
             if "torchrl" in sys.modules:
                 # It looks for a dictionary's parts here, and takes zeros for those that it misses.
-                final_info |= _by_key(finals, batch.observation_space)
+                final_info = _by_key(finals, batch.observation_space) | final_info
             endings = {"final_obs": finals, "final_info": _masked(final_info, ended)}  # type: ignore[dict-item]
             batch.begin(indices_of(ended))
         info = _masked(step_info(simulator), np.ones(self.num_envs, bool)) | _masked(endings, ended)
