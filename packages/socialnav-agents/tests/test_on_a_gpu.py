@@ -6,6 +6,7 @@ import torch
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stand_in_gpu import StandIn, as_numpy
+from stand_in_graphs import capture_on_the_cpu
 
 from socialnav_agents import DDPPO, BeliefPolicy, GruPolicy, make_vec_env
 from socialnav_agents.ddppo import checkpoint
@@ -141,12 +142,20 @@ def real_gpu(gpu):
         pytest.skip("needs a GPU")
 
 
-def small_learner(policy, **options):
-    arguments = {"resolution": 16, "max_steps": 20, "proximity_sensors": True, "num_threads": 1}
-    venv = make_vec_env("SocialObjectNav-v0", 9, device="cuda", open_scenes=2, **arguments)
-    options |= {"mixed_precision": False, "features_extractor_kwargs": {"channels": (8, 8)}}
-    sizes = {"n_steps": 12, "n_minibatches": 2, "max_frames": 36}
-    return DDPPO(policy, venv, 1e-4, policy_kwargs=options, seed=0, **sizes)
+@pytest.fixture
+def small_learner(gpu, navigator, monkeypatch):
+    if not gpu.is_real:
+        capture_on_the_cpu(monkeypatch)
+
+    def make(policy, **options):
+        arguments = {"resolution": 16, "max_steps": 20, "proximity_sensors": True, "num_threads": 1}
+        venv = make_vec_env("SocialObjectNav-v0", 9, device="cuda", open_scenes=2, **arguments)
+        options |= {"mixed_precision": False, "features_extractor_kwargs": {"channels": (8, 8)}}
+        sizes = {"n_steps": 12, "n_minibatches": 2, "max_frames": 36}
+        device = "auto" if gpu.is_real else "cpu"
+        return DDPPO(policy, venv, 1e-4, policy_kwargs=options, seed=0, device=device, **sizes)
+
+    return make
 
 
 @pytest.mark.parametrize(
@@ -156,7 +165,7 @@ def small_learner(policy, **options):
         (BeliefPolicy, {"auxiliary": ["cpca4", "gid", "pbl", "risk", "adp"], "task_turns": 2}),
     ],
 )
-def test_graphs_learn_what_plain_calls_do(real_gpu, policy, options):
+def test_graphs_learn_what_plain_calls_do(small_learner, policy, options):
     def change(step, _):
         step["self"].ent_coef = 0.5 if step["self"].num_timesteps > 400 else 0.01
         return True
@@ -177,7 +186,7 @@ def test_graphs_learn_what_plain_calls_do(real_gpu, policy, options):
     assert (moves[1] - moves[0]).norm() < 0.02 * moves[0].norm()
 
 
-def test_a_hook_is_called_at_every_step(real_gpu):
+def test_a_hook_is_called_at_every_step(small_learner):
     model, calls = small_learner(GruPolicy).learn(300), []
     model.policy.heads.register_forward_hook(lambda *_: calls.append(1))
     for _ in range(3):
@@ -185,7 +194,7 @@ def test_a_hook_is_called_at_every_step(real_gpu):
     assert len(calls) >= 3 * model.n_steps
 
 
-def test_a_gradient_that_is_not_finite_stops_the_run_and_spares_the_weights(real_gpu):
+def test_a_gradient_that_is_not_finite_stops_the_run_and_spares_the_weights(small_learner):
     model = small_learner(GruPolicy).learn(300)
     model.vf_coef = 1e38
     with pytest.raises(FloatingPointError):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+DEVICE_TYPE = "cuda"
 _OWN_MODULES = ("socialnav_agents.", "torch.nn.")
 
 
@@ -16,7 +17,7 @@ def fingerprint(policy: Any) -> list | None:
 
     A replay runs no Python. So a policy with users' modules, methods or hooks is never captured.
     """
-    if policy.device.type != "cuda" or not policy.can_be_captured:
+    if policy.device.type != DEVICE_TYPE or not policy.can_be_captured:
         return None
     found: list = [torch.backends.cudnn.deterministic, torch.get_float32_matmul_precision()]
     for module in policy.modules():
@@ -85,7 +86,7 @@ class _Graph:
     def __init__(
         self, function: Callable, leaves: list, structure: Any, generator: Any, pool: Any
     ) -> None:
-        self._inputs, self._graph = _blank_like(leaves), torch.cuda.CUDAGraph()
+        self._inputs, self._graph = _copies(leaves), torch.cuda.CUDAGraph()
         self._graph.register_generator_state(generator)
         collects = gc.isenabled()
         gc.disable()  # freeing an old env's memory would end the capture
@@ -101,13 +102,13 @@ class _Graph:
     def replay(self, leaves: list) -> Any:
         _copy(leaves, self._inputs)
         self._graph.replay()
-        outputs = _blank_like(self._outputs)
-        _copy(self._outputs, outputs)
-        return pytree.tree_unflatten(outputs, self._structure)
+        return pytree.tree_unflatten(_copies(self._outputs), self._structure)
 
 
-def _blank_like(leaves: list) -> list:
-    return [None if leaf is None else torch.empty_like(leaf) for leaf in leaves]
+def _copies(leaves: list) -> list:
+    copies = [None if leaf is None else torch.empty_like(leaf) for leaf in leaves]
+    _copy(leaves, copies)
+    return copies
 
 
 def _copy(sources: list, targets: list) -> None:
