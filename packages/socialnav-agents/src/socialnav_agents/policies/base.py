@@ -190,7 +190,8 @@ class SequencePolicy(BasePolicy):
         deterministic: bool = False,
     ) -> tuple[NDArray, tuple[NDArray, ...]]:
         """Actions and the next state, as for sb3-contrib's recurrent policies."""
-        self.set_training_mode(False)
+        if self.training:
+            self.set_training_mode(False)
         tensors, is_batch = self.obs_to_tensor(observation)
         envs = len(next(iter(tensors.values())) if isinstance(tensors, dict) else tensors)
         memory = self.initial_state(envs) if state is None else torch.as_tensor(state[0])
@@ -201,6 +202,23 @@ class SequencePolicy(BasePolicy):
         )
         actions = choose(log_probs[:, 0], deterministic)
         return actions if is_batch else actions.squeeze(0), (memory.cpu().numpy(),)
+
+    def obs_to_tensor(self, observation: Any) -> tuple[Any, bool]:
+        """SB3's, whose checks are skipped for a batch in the space's form."""
+        sensors, device = getattr(self.observation_space, "spaces", None), self.device
+        if isinstance(sensors, dict) and isinstance(observation, dict):
+            found = {k: np.shape(x)[1:] if np.ndim(x) else None for k, x in observation.items()}
+            if found == {name: space.shape for name, space in sensors.items()}:
+                return {
+                    k: torch.as_tensor(np.array(x), device=device) for k, x in observation.items()
+                }, True
+        return super().obs_to_tensor(observation)
+
+    @property
+    def device(self) -> torch.device:
+        """SB3's searches the modules for a weight, at every call."""
+        heads: Any = self._modules.get("heads")
+        return heads.actor.weight.device if heads else super().device
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         names = (
