@@ -29,6 +29,7 @@ CHANNELS = 14
 # The corners of a quad's two triangles, as steps to the right and upwards.
 QUAD_RIGHT = np.array([0, 1, 1, 0, 1, 0])
 QUAD_UP = np.array([0, 0, 1, 0, 1, 1])
+_UP = np.array([[0], [1], [0]], np.float32)
 
 
 class Material(NamedTuple):
@@ -78,10 +79,9 @@ def turned(shape: Shape, axis: int, angle_rad: ArrayLike) -> Shape:
     """Rotated about an axis through the origin, by one angle or by one for each corner."""
     result = shape.copy()
     cos, sin = np.cos(angle_rad, dtype=np.float32), np.sin(angle_rad, dtype=np.float32)
-    for start in (POSITION.start, NORMAL.start):
-        first, second = start + (axis + 1) % 3, start + (axis + 2) % 3
-        result[first] = cos * shape[first] - sin * shape[second]
-        result[second] = sin * shape[first] + cos * shape[second]
+    first, second = (slice((axis + step) % 3, NORMAL.stop, 3) for step in (1, 2))
+    result[first] = cos * shape[first] - sin * shape[second]
+    result[second] = sin * shape[first] + cos * shape[second]
     return result
 
 
@@ -147,10 +147,19 @@ def sheet(x: Span, y: float, z: Span, material: Material, cell_m: float = math.i
     """A level rectangle that faces up, cut into cells so that light can vary across it."""
     width, depth = x[1] - x[0], z[1] - z[0]
     columns, rows = max(1, round(width / cell_m)), max(1, round(depth / cell_m))
+    uvs = _sheet_uvs(columns, rows)
+    positions = np.empty((3, uvs.shape[1]))
+    positions[X], positions[Y], positions[Z] = x[0] + uvs[0] * width, y, z[0] + uvs[1] * depth
+    if material.repeat_m is None:
+        return surface(positions, _UP, material, uvs)
+    uvs = positions[::2].astype(np.float32) / material.repeat_m
+    return surface(positions, _UP, material._replace(repeat_m=None), uvs)
+
+
+@cache
+def _sheet_uvs(columns: int, rows: int) -> NDArray:
     column, row = lattice(columns, rows)
-    u, v = column / columns, 1 - row / rows
-    positions = np.array([x[0] + u * width, np.full(len(u), y), z[0] + v * depth])
-    return surface(positions, [[0], [1], [0]], material, (u, v))
+    return np.array([column / columns, 1 - row / rows])
 
 
 def lathe(

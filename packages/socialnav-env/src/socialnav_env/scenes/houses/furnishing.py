@@ -5,6 +5,7 @@ touch or leave an alcove; any other two leave a passage. So the free floor is al
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class Placed(NamedTuple):
 
     def locate(self, rect: Rect) -> Rect:
         """A rectangle of the piece's own frame, in the house's."""
-        return rect.turned(self.turn).moved(self.x, self.z)
+        return rect.turned(self.turn, self.x, self.z)
 
     def obstacles(self) -> list[Block]:
         return [Block(self.locate(rect), bottom, top) for rect, bottom, top in self.piece.obstacles]
@@ -91,6 +92,8 @@ class _Room:
         self.rng = rng
         self.kind = plan.kinds[room]
         self.floor = plan.floors[room]
+        # In a wall's own frame it runs along X, and the room lies towards +Z.
+        self.floor_from = [self.floor.turned(-turn) for turn in range(4)]
         self.neighbours = plan.floors[:room] + plan.floors[room + 1 :]
         self.placed: list[Placed] = []
         self.standing: list[_Standing] = []
@@ -122,14 +125,13 @@ class _Room:
         if partner:
             turns.sort(key=lambda turn: turn != (partner.turn + 2) % 4)
         for turn in turns:
-            # In the wall's own frame it runs along X, and the room lies towards +Z.
-            floor = self.floor.turned(-turn)
+            floor = self.floor_from[turn]
             if piece.approach.z1 > floor.depth:
                 continue
             facing = partner and Rect(partner.x, partner.z, partner.x, partner.z).turned(-turn).x0
+            cos, sin = TURNS[turn]
             for along in self._along_wall(piece, floor, turn, entry.centred, facing):
-                spot = Rect(along, floor.z0, along, floor.z0).turned(turn)
-                yield turn, spot.x0, spot.z0
+                yield turn, cos * along + sin * floor.z0, cos * floor.z0 - sin * along
 
     def _along_wall(
         self, piece: Piece, floor: Rect, turn: int, centred: bool, facing: float | None
@@ -140,9 +142,7 @@ class _Room:
         strip = Block(
             Rect(floor.x0, floor.z0, floor.x1, floor.z0 + rect.z1).turned(turn), bottom, top
         )
-        busy = sorted(
-            block.rect.turned(-turn)[::2] for block in self.taken if strip.overlaps(block)
-        )
+        busy = sorted([other.turned(-turn)[::2] for other in strip.overlapping(self.taken)])
         middles, ends = [], []
         start = floor.x0
         for stop, resume in [*busy, (floor.x1, floor.x1)]:
@@ -177,7 +177,7 @@ class _Room:
             if self._margin(extent.rect) < 0.1:
                 return False
         elif piece.mount is Mount.CEILING:
-            if any(extent.overlaps(block) for block in self.taken):
+            if extent.overlapping(self.taken):
                 return False
         elif not self._claim_space(placed, extent):
             return False
@@ -186,25 +186,24 @@ class _Room:
 
     def _claim_space(self, placed: Placed, extent: Block) -> bool:
         piece = placed.piece
-        if piece.mount is Mount.OUTER_WALL:
-            behind = placed.locate(piece.extent.rect._replace(z0=-1.0, z1=0))
-            if any(behind.overlaps(floor) for floor in self.neighbours):
-                return False
         stands = piece.mount in (Mount.WALL, Mount.FREE)
-        if stands and any(extent.rect.overlaps(zone) for zone in self.keep_clear):
+        if stands and extent.rect.overlapping(self.keep_clear):
             return False
-        approach = placed.locate(piece.approach)
-        needs_approach = piece.approach.depth > 0
-        if needs_approach and any(approach.overlaps(other.extent) for other in self.standing):
+        if piece.mount is Mount.OUTER_WALL:
+            x0, _, x1, _ = piece.extent.rect
+            if placed.locate(Rect(x0, -1.0, x1, 0)).overlapping(self.neighbours):
+                return False
+        approach = placed.locate(piece.approach) if piece.approach.depth > 0 else None
+        if approach and approach.overlapping([other.extent for other in self.standing]):
             return False
-        if any(extent.overlaps(block) for block in self.taken):
+        if extent.overlapping(self.taken):
             return False
         if stands:
             standing = self._standing(placed, extent.rect)
             if standing is None:
                 return False
             self.standing.append(standing)
-        if needs_approach:
+        if approach:
             self.keep_clear.append(approach)
         self.taken.append(extent)
         return True
@@ -217,7 +216,7 @@ class _Room:
                 return None
             new = _Standing(placed, footprint, extent, None, frozenset())
         else:
-            own, floor = footprint.turned(-placed.turn), self.floor.turned(-placed.turn)
+            own, floor = footprint.turned(-placed.turn), self.floor_from[placed.turn]
             sides = {
                 (placed.turn + 1) % 4: own.x0 - floor.x0,
                 (placed.turn + 3) % 4: floor.x1 - own.x1,
@@ -233,9 +232,8 @@ class _Room:
                 if not _is_tidy(footprint.gap(other.footprint)):
                     return None
             elif extent.gap(other.extent) < PASSAGE_M:
-                gap = min(
-                    a.rect.gap(b.rect) for a in placed.obstacles() for b in other.placed.obstacles()
-                )
+                pairs = product(placed.obstacles(), other.placed.obstacles())
+                gap = min(a.rect.gap(b.rect) for a, b in pairs)
                 if gap < (_ALCOVE_M if other.placed.name == partner else PASSAGE_M):
                     return None
         return new

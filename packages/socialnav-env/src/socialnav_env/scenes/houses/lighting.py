@@ -40,7 +40,9 @@ def light_room(
     openness = np.ones(shape.shape[1], np.float32)
     openness[shaded] = _corner_openness(points, floor) * _shadows(points, casters)
     light *= openness
-    shape[COLOUR] *= np.where(shape[TINT] == Tint.GLOW, 1, np.minimum(light, 1.06))
+    np.minimum(light, 1.06, out=light)
+    light[:, np.flatnonzero(shape[TINT] == Tint.GLOW.value)] = 1
+    shape[COLOUR] *= light
 
 
 def _received(shape: Shape, source: Vector, reach_m: float) -> NDArray:

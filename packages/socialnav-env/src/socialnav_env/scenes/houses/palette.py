@@ -1,5 +1,6 @@
 """The colours and finishes of a house, drawn so that they go together."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -93,6 +94,14 @@ class Palette:
             Tint.PAINT: (pick(self._rng, self._scheme.paints),),
         }
         for tint, codes in choices.items():
-            colours = np.array([rgb(code) for code in codes]).T
-            tints[:, :, tint] = colours[:, self._rng.integers(len(codes), size=pieces)]
+            colours = _colours(codes)
+            if len(codes) > 1:
+                colours = colours.take(self._rng.integers(len(codes), size=pieces), axis=1)
+            tints[:, :, tint] = colours
         return tints
+
+
+@cache
+def _colours(codes: tuple[int, ...]) -> NDArray:
+    """(3, codes)"""
+    return np.array([rgb(code) for code in codes]).T

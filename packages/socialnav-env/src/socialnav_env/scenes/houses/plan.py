@@ -20,6 +20,10 @@ _SHARED_FOR_DOOR = 16  # the least wall that two rooms must share
 _SNAP = 7  # how far a wall moves to meet or line up with another
 _JAMB_M = 0.16  # from a doorway to the end of the shared wall
 _SIZES_TRIED = 3
+# On each axis a room lies before or after another, or lines up with one of its ends. For each axis
+# and each of those eight places: a side of the other room, and whether the new one ends there.
+_SIDES = np.array([[0, 0, 2, 2, 0, 2, 0, 2], [1, 3, 1, 3, 1, 1, 3, 3]])
+_ENDS_THERE = np.array([[1, 1, 0, 0, 0, 1, 0, 1], [0, 1, 0, 1, 1, 1, 0, 0]])[..., None, None]
 
 
 class Doorway(NamedTuple):
@@ -42,7 +46,7 @@ def draw_plan(rng: np.random.Generator, kinds: Sequence[str]) -> Plan:
     links = []
     for room, kind in enumerate(kinds[1:], start=1):
         cell, parent = _attach(rng, cells, kinds[:room], kind)
-        cells = np.vstack([cells, cell])
+        cells = np.concatenate([cells, cell[None]])
         links.append((parent, room))
     outlines = _tidied([Rect(*cell) for cell in cells.tolist()])
 
@@ -63,7 +67,7 @@ def _draw_sizes(rng: np.random.Generator, kind: str) -> NDArray:
     """(sizes, 2) widths and depths, each both ways round."""
     low, high = np.array(ROOM_TYPES[kind][:2]).T / _UNIT_M
     sizes = (low + rng.random((_SIZES_TRIED, 2)) * (high - low)).round().astype(int)
-    both_ways = np.vstack([sizes, sizes[:, ::-1]])
+    both_ways = np.concatenate([sizes, sizes[:, ::-1]])
     return both_ways[:: pick(rng, (1, -1))]
 
 
@@ -71,17 +75,13 @@ def _attach(
     rng: np.random.Generator, cells: NDArray, kinds: Sequence[str], kind: str
 ) -> tuple[NDArray, int]:
     """The best place for a new room, and the room that it is entered from."""
-    sizes = _draw_sizes(rng, kind)[:, None, :]
-    low, high = cells[None, :, :2], cells[None, :, 2:]
-    # On each axis a room lies before or after another, or lines up with one of its ends.
-    starts = np.stack(np.broadcast_arrays(low - sizes, high, low, high - sizes))
-    along_x, along_z = [0, 0, 1, 1, 2, 3, 2, 3], [2, 3, 2, 3, 0, 0, 1, 1]
-    x0, z0 = starts[along_x, ..., 0], starts[along_z, ..., 1]
-    places = np.array([x0, z0, x0 + sizes[..., 0], z0 + sizes[..., 1]]).reshape(4, 1, -1)
+    sizes = _draw_sizes(rng, kind)
+    starts = cells.T[_SIDES][:, :, None] - _ENDS_THERE * sizes.T[:, None, :, None]
+    places = np.concatenate([starts, starts + sizes.T[:, None, :, None]]).reshape(4, 1, -1)
 
     others = cells.T[:, :, None]
     overlap = np.minimum(places[2:], others[2:]) - np.maximum(places[:2], others[:2])
-    across, along = overlap.min(axis=0), overlap.max(axis=0)  # (rooms, places)
+    across, along = np.minimum(*overlap), np.maximum(*overlap)  # (rooms, places)
     shared = np.where(across == 0, along, 0)
     crevices = ((across < 0) & (across > -15) & (along > 0)).sum(axis=0)
 
@@ -101,10 +101,10 @@ def _tidied(outlines: list[Rect]) -> list[Rect]:
     for _ in range(4):
         for room, own in enumerate(outlines):
             others = outlines[:room] + outlines[room + 1 :]
-            reach = own._replace(z0=own.z1, z1=own.z1 + _SNAP)
-            ahead = [other.z0 for other in others if reach.overlaps(other)]
-            beside = [o.z1 for o in others if own.gap(o) == 0 and own.z1 < o.z1 <= reach.z1]
-            outlines[room] = own._replace(z1=min(ahead) if ahead else max(beside, default=own.z1))
+            x0, z0, x1, z1 = own
+            ahead = [other.z0 for other in Rect(x0, z1, x1, z1 + _SNAP).overlapping(others)]
+            beside = [o.z1 for o in others if z1 < o.z1 <= z1 + _SNAP and own.gap(o) == 0]
+            outlines[room] = Rect(x0, z0, x1, min(ahead) if ahead else max(beside, default=z1))
         outlines = [outline.turned(1) for outline in outlines]
     return outlines
 

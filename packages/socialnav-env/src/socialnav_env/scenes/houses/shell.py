@@ -4,13 +4,14 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from socialnav_env.scenes import shapes
 from socialnav_env.scenes.houses.furniture.materials import Tint
 from socialnav_env.scenes.houses.geometry import CEILING_M, TURNS, Rect
 from socialnav_env.scenes.houses.palette import Palette
 from socialnav_env.scenes.houses.plan import DOOR_HEIGHT_M, WALL_M, Doorway, Plan
-from socialnav_env.scenes.shapes import QUAD_RIGHT, QUAD_UP, Material, Shape, X, Y, box, join
+from socialnav_env.scenes.shapes import QUAD_RIGHT, QUAD_UP, Material, Shape, X, Y, Z, box, join
 
 _FLOOR_CELL_M = 0.42  # fine enough for shadows under furniture
 _WALL_CELL_M = 0.75
@@ -57,20 +58,28 @@ def _wall(edges: list[float], z: float, turn: int, material: Material) -> Shape:
         cells = max(1, round(length / _WALL_CELL_M))
         lines += [edges[index] + length * cell / cells for cell in range(cells)]
         solid += [index % 2 == 0] * cells
-    column, row = shapes.lattice(len(solid), len(_WALL_ROWS_M) - 1)
-    kept = np.array(solid * (len(_WALL_ROWS_M) - 2) + [True] * len(solid)).repeat(6)
-    along, y = np.array([*lines, edges[-1]])[column[kept]], _WALL_ROWS_M[row[kept]]
+    column, y = _wall_corners(tuple(solid))
+    along = np.array([*lines, edges[-1]])[column]
     cos, sin = TURNS[turn]
     positions = np.array([cos * along + sin * z, y, cos * z - sin * along])
     uvs = np.array([along, -y]) / (material.repeat_m or 1)
     return shapes.surface(positions, [[sin], [0], [cos]], material._replace(repeat_m=None), uvs)
 
 
+@lru_cache(maxsize=1024)
+def _wall_corners(solid: tuple[bool, ...]) -> tuple[NDArray, NDArray]:
+    """Each corner's column and height, where columns that are not solid have only their top row."""
+    column, row = shapes.lattice(len(solid), len(_WALL_ROWS_M) - 1)
+    kept = np.array(solid * (len(_WALL_ROWS_M) - 2) + (True,) * len(solid)).repeat(6)
+    return column[kept], _WALL_ROWS_M[row[kept]]
+
+
 def _skirting(stretches: list[tuple[int, float, float, float]], material: Material) -> Shape:
     """A board that leans on each (turn, start, stop, z) stretch of wall, so it needs no top."""
     turn, start, stop, z = np.array(stretches).T[..., None]
-    along, out = np.where(QUAD_RIGHT, stop, start), z + _SKIRTING_DEPTH_M * (1 - QUAD_UP)
-    positions = np.array(np.broadcast_arrays(along, _SKIRTING_M * QUAD_UP, out))
+    positions = np.empty((3, len(stretches), 6))
+    positions[X], positions[Y] = np.where(QUAD_RIGHT, stop, start), _SKIRTING_M * QUAD_UP
+    positions[Z] = z + _SKIRTING_DEPTH_M * (1 - QUAD_UP)
     boards = shapes.surface(positions.reshape(3, -1), [[0.0], [0.5], [0.87]], material)
     boards[shapes.COLOUR] *= 1.12  # makes up for the shade where the wall meets the floor
     return shapes.turned(boards, Y, turn.repeat(6) * (math.pi / 2))
@@ -90,13 +99,11 @@ def doorway_shell(doorway: Doorway, palette: Palette) -> list[tuple[str, Shape]]
     half_width = max(doorway.rect.width, doorway.rect.depth) / 2
     lining = _lining(doorway.framed, palette.trim).copy()
     lining[X] += np.sign(lining[X]) * (half_width - 0.5)
+    lining = shapes.turned(lining, Y, math.pi / 2) if turn else lining
     x, z = doorway.rect.centre
     x0, z0, x1, z1 = doorway.rect
     return [
-        (
-            "door" if doorway.framed else "wall",
-            shapes.moved(shapes.turned(lining, Y, turn * math.pi / 2), x, 0, z),
-        ),
+        ("door" if doorway.framed else "wall", shapes.moved(lining, x, 0, z)),
         (
             "floor",
             shapes.sheet((x0, x1), _APART_M, (z0, z1), palette.boards._replace(texture="wood")),

@@ -59,15 +59,17 @@ def make_chart(
     """Solve a field for each array of SPOTs. Routes pass corners at `corner_gap` metres."""
     polygons = navmesh.polygons.copy()
     gates = _place_gates(spacing, corner_gap, polygons)
-    goal_sets = [goals[goals["polygon"] != NOWHERE] for goals in goal_sets]
-    goal_sets = [goals[np.argsort(goals["polygon"], kind="stable")] for goals in goal_sets]
+    goals = np.frombuffer(b"".join(each.tobytes() for each in goal_sets), SPOT)
+    fields = np.arange(len(goal_sets)).repeat([len(each) for each in goal_sets])
+    order = np.lexsort((goals["polygon"], fields))
+    order = order[goals["polygon"][order] != NOWHERE]
     chart = Chart(
         polygons,
         navmesh.patches,
         gates,
         np.zeros(len(goal_sets) * len(gates), ROUTE),
-        np.frombuffer(bytearray().join(goals.tobytes() for goals in goal_sets), SPOT),
-        np.cumsum([0, *map(len, goal_sets)], dtype=np.int64),
+        goals.take(order),
+        np.searchsorted(fields[order], np.arange(len(goal_sets) + 1)).astype(np.int64),
     )
     _solve_fields(chart, np.zeros(len(gates), SEARCH))
     return chart

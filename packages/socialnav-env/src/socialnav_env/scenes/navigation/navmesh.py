@@ -1,6 +1,7 @@
 """Convex polygons with neighbours: where the centre of a walker of one size can be."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -119,11 +120,12 @@ def _merge_convex(points: list[list[float]], triangles: list[list[int]]) -> list
         left, right = loop_of[a, b], loop_of[b, a]
         if len(left) + len(right) - 2 > MAX_CORNERS:
             continue
-        from_b = left[left.index(b) :] + left[: left.index(b)]
-        from_a = right[right.index(a) :] + right[: right.index(a)]
+        at_b, at_a = left.index(b), right.index(a)
+        from_b, from_a = left[at_b:] + left[:at_b], right[at_a:] + right[:at_a]
         if is_convex(from_b[-2], a, from_a[1]) and is_convex(from_a[-2], b, from_b[1]):
             left[:], right[:] = from_b + from_a[1:-1], []
-            loop_of.update({(left[i - 1], left[i]): left for i in range(len(left))})
+            for edge in pairwise(from_a):
+                loop_of[edge] = left
     return [loop for loop in triangles if loop]
 
 
