@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -10,6 +10,7 @@ from numba.core import event
 
 from socialnav_env.runtime.disk_cache import cache_folder
 from socialnav_env.runtime.kernel_cache import KernelCache
+from socialnav_env.runtime.subroutines import Subroutine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array; kernels reach its fields as attributes
@@ -36,12 +37,12 @@ _OPTIONS = {
 
 def portable[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other compiled code calls, on the CPU or on CUDA."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return cast(Function, Subroutine(function, **_OPTIONS))
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """As `portable`, for the body of a hot loop."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return cast(Function, Subroutine(function, forceinline=True, **_OPTIONS))
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
