@@ -68,3 +68,26 @@ def reciprocal(_: Any, value: Any) -> Any:
         return builder.fdiv(ir.FloatType()(1), arguments[0])
 
     return types.float32(types.float32), generate
+
+
+@intrinsic
+def select(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """`chosen if condition else other`, without a branch. Both must have one type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    kind = types.unliteral(chosen)
+    return kind(types.boolean, kind, kind), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate

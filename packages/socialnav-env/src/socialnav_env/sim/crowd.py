@@ -6,7 +6,19 @@ from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import WANDERS
 from socialnav_env.render.camera import heading
-from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, inlined, portable
+from socialnav_env.runtime.intrinsics import select
+from socialnav_env.runtime.jit import (
+    FAR,
+    HALF,
+    ONE,
+    ZERO,
+    Record,
+    f32,
+    i64,
+    inlined,
+    portable,
+    unsigned,
+)
 from socialnav_env.runtime.random import below, fold, uniform
 from socialnav_env.runtime.vectors import (
     Vec,
@@ -48,7 +60,7 @@ OFFSTAGE_M = f32(-1e4)
 @inlined
 def gap_between(rules: Record, a: Vec, b: Vec) -> float:
     """The distance between two walkers' centres; FAR if they are on different storeys."""
-    return ground_distance(a, b) if abs(a[1] - b[1]) <= rules.storey_gap else FAR
+    return select(abs(a[1] - b[1]) <= rules.storey_gap, ground_distance(a, b), FAR)
 
 
 @inlined
@@ -158,6 +170,31 @@ def _flat(vector: Vec) -> complex:
     return planar(vector[0], vector[2])
 
 
+@inlined
+def _avoid_neighbours(rules: Record, people: NDArray, number: int, planes_out: NDArray) -> int:
+    """A half plane for each person who restricts this one. Returns how many do."""
+    person, horizon, step = people[number], rules.orca_horizon, rules.step_duration
+    position, velocity = load(person.position), _flat(load(person.velocity))
+    radius, reach, storey_gap = person.radius, rules.orca_neighbour_distance, rules.storey_gap
+    # This loop has no branches, so that LLVM vectorises it.
+    for index in range(len(people)):
+        other, plane = people[unsigned(index)], planes_out[unsigned(index)]
+        (x, y, z), its_velocity = sub(load(other.position), position), _flat(load(other.velocity))
+        radii = f32(2) * select(other.radius < radius, other.radius, radius)
+        share = select(other.speed > ZERO, HALF, ONE)
+        avoid(planar(x, z), velocity, its_velocity, radii, horizon, step, share, plane)
+        is_near = (abs(y) <= storey_gap) & (x * x + z * z < reach * reach)
+        plane.offset = select(is_near, plane.offset, -FAR)
+    planes_out[number].offset = -FAR
+
+    count, least = 0, -person.speed  # a lower offset allows every velocity that is slow enough
+    for index in range(len(people)):
+        plane, kept = planes_out[unsigned(index)], planes_out[unsigned(count)]
+        kept.normal, kept.offset = plane.normal, plane.offset
+        count += plane.offset > least
+    return count
+
+
 @portable
 def _steer(
     rules: Record,
@@ -181,18 +218,12 @@ def _steer(
             count += 1
     walls = count
 
-    for other in range(len(people) + rules.people_yield):
-        if other < len(people):
-            where, its_velocity = load(people[other].position), load(people[other].velocity)
-            radii = f32(2) * min(person.radius, people[other].radius)
-            share = HALF if people[other].speed > ZERO else ONE
-        else:  # the robot does not reciprocate
-            where, its_velocity = robot, scale(robot_move, ONE / step)
-            radii, share = rules.orca_radius + rules.robot_radius, ONE
-        if other != number and gap_between(rules, position, where) < rules.orca_neighbour_distance:
-            offset, horizon = _flat(sub(where, position)), rules.orca_horizon
-            avoid(offset, velocity, _flat(its_velocity), radii, horizon, step, share, planes[count])
-            count += 1
+    count += _avoid_neighbours(rules, people, number, planes[count:])
+    if rules.people_yield and gap_between(rules, position, robot) < rules.orca_neighbour_distance:
+        offset, its_velocity = _flat(sub(robot, position)), _flat(scale(robot_move, ONE / step))
+        radii, share = rules.orca_radius + rules.robot_radius, ONE  # it does not reciprocate
+        avoid(offset, velocity, its_velocity, radii, rules.orca_horizon, step, share, planes[count])
+        count += 1
 
     wish = _flat(load(person.chosen_velocity))
     chosen = choose_velocity(planes[:count], walls, person.speed, wish, scratch[1])

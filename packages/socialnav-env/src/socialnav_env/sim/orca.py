@@ -2,17 +2,20 @@
 
 Each neighbour rules out half of the plane of velocities. Velocities are complex numbers here:
 x + iz.
+
+Inner loops work out both cases and then choose, since no processor predicts their branches.
 """
 
 import math
 
 from numpy.typing import NDArray
 
-from socialnav_env.runtime.jit import ZERO, Record, f32, inlined, portable
+from socialnav_env.runtime.intrinsics import select
+from socialnav_env.runtime.jit import FAR, ZERO, Record, f32, inlined, portable, unsigned
 from socialnav_env.runtime.records import record_type
 
 HALF_PLANE = record_type([("normal", "c8"), ("offset", "f4")])  # allows v where normal · v ≥ offset
-PARALLEL = f32(1e-5)
+PARALLEL, TINY = f32(1e-5), f32(1e-12)
 
 
 @inlined
@@ -37,7 +40,7 @@ def _length(a: complex) -> float:
 
 @inlined
 def _unit(a: complex) -> complex:
-    return _times(a, f32(1) / _length(a)) if _length(a) > f32(1e-12) else planar(f32(1), ZERO)
+    return _times(a, f32(1) / _length(a)) if _length(a) > TINY else planar(f32(1), ZERO)
 
 
 @inlined
@@ -45,7 +48,7 @@ def _violation(plane: Record, velocity: complex) -> float:
     return plane.offset - _dot(plane.normal, velocity)
 
 
-@portable
+@inlined
 def avoid(
     offset: complex,
     velocity: complex,
@@ -59,34 +62,53 @@ def avoid(
     """The velocities that do one's `share` of missing a neighbour who stands at `offset`."""
     closing, squared_gap = velocity - other_velocity, _dot(offset, offset)
     is_apart = squared_gap > radii * radii
-    rate = f32(1) / (horizon if is_apart else step)  # those who overlap part within a step
+    # Those who overlap part within a step.
+    rate = select(is_apart, f32(1) / horizon, f32(1) / step)
     from_cap = closing - _times(offset, rate)
-    toward = _dot(from_cap, offset)
-    is_behind_cap = toward < ZERO and toward * toward > radii * radii * _dot(from_cap, from_cap)
-    if is_behind_cap or not is_apart:
-        normal = _unit(from_cap)
-        change = radii * rate - _length(from_cap)
-    else:
-        # The nearer side of the cone. Its normal is the offset, turned past the tangent.
-        side = f32(1) if (offset.conjugate() * from_cap).imag > ZERO else f32(-1)
-        tangent = math.sqrt(squared_gap - radii * radii)
-        normal = _times(offset * planar(-radii, side * tangent), f32(1) / squared_gap)
-        change = -_dot(normal, closing)
+    toward, squared_to_cap = _dot(from_cap, offset), _dot(from_cap, from_cap)
+    is_behind_cap = (toward < ZERO) & (toward * toward > radii * radii * squared_to_cap)
+    is_cap = is_behind_cap | (not is_apart)
+    # The distance to the cap's centre, or else along the tangent of the cone's nearer side.
+    length = math.sqrt(select(is_cap, squared_to_cap, squared_gap - radii * radii))
+    side = select((offset.conjugate() * from_cap).imag > ZERO, length, -length)
+    direction = select(is_cap, from_cap, offset * planar(-radii, side))
+    normal = _times(direction, f32(1) / select(is_cap, length, squared_gap))
+    normal = select(is_cap & (length <= TINY), planar(f32(1), ZERO), normal)
+    change = select(is_cap, radii * rate - length, -_dot(normal, closing))
     plane_out.normal, plane_out.offset = normal, _dot(normal, velocity) + share * change
+
+
+@inlined
+def _bring_forward(planes: NDArray, index: int, velocity: complex) -> None:
+    """Swap `planes[index]` with the most violated of `planes[index:]`.
+
+    The optimum is the same in any order. In this one, a few planes settle it.
+    """
+    worst, most = index, -FAR
+    for other in range(index, len(planes)):
+        violation = _violation(planes[unsigned(other)], velocity)
+        worst, most = select(violation > most, other, worst), max(violation, most)
+    a, b = planes[unsigned(index)], planes[unsigned(worst)]
+    a.normal, a.offset, b.normal, b.offset = b.normal, b.offset, a.normal, a.offset
 
 
 @portable
 def _optimise(
-    planes: NDArray, max_speed: float, wish: complex, is_direction: bool
+    planes: NDArray, fixed: int, max_speed: float, wish: complex, is_direction: bool
 ) -> tuple[complex, int]:
     """The allowed velocity nearest to `wish` or, for a direction, farthest along it.
 
     Also returns how many planes could be met. If that is not all, the velocity meets those.
+    The planes after the first `fixed` are reordered.
     """
     is_capped = is_direction or _length(wish) > max_speed
     best = _times(_unit(wish), max_speed) if is_capped else wish
     for index, plane in enumerate(planes):
+        if index >= fixed:
+            _bring_forward(planes, index, best)
         if _violation(plane, best) <= ZERO:
+            if index >= fixed:
+                break
             continue
         # The optimum now lies on this plane's edge: foot + t × along, for t in an interval.
         foot, along = (
@@ -96,16 +118,14 @@ def _optimise(
         if abs(plane.offset) > max_speed:
             return best, index
         high = math.sqrt(max(max_speed * max_speed - plane.offset * plane.offset, ZERO))
-        low = -high
+        low, is_barred = -high, False
         for earlier in planes[:index]:
             slope, missing = _dot(earlier.normal, along), _violation(earlier, foot)
-            if slope > PARALLEL:
-                low = max(low, missing / slope)
-            elif slope < -PARALLEL:
-                high = min(high, missing / slope)
-            elif missing > ZERO:
-                return best, index
-        if low > high:
+            crossing = missing / select(abs(slope) > PARALLEL, slope, f32(1))
+            low = select((slope > PARALLEL) & (crossing > low), crossing, low)
+            high = select((slope < -PARALLEL) & (crossing < high), crossing, high)
+            is_barred |= (abs(slope) <= PARALLEL) & (missing > ZERO)
+        if is_barred | (low > high):
             return best, index
         wanted = _dot(wish, along)
         if is_direction:
@@ -121,13 +141,17 @@ def choose_velocity(
     """The allowed velocity nearest to `wish`.
 
     If none is allowed, the one whose worst violation is least, among those that meet the first
-    `hard_count` planes.
+    `hard_count` planes. The other planes are reordered.
     """
-    best, met = _optimise(planes, max_speed, wish, False)
+    best, met = _optimise(planes, hard_count, max_speed, wish, False)
     worst = ZERO
     for index in range(met, len(planes)):
         plane = planes[index]
+        if index >= hard_count:
+            _bring_forward(planes, index, best)
         if _violation(plane, best) <= worst:
+            if index >= hard_count:
+                break
             continue
         # This plane is now the worst. Improve on it while no earlier one becomes worse still.
         count = 0
@@ -141,7 +165,7 @@ def choose_velocity(
                     offset / _length(normal),
                 )
                 count += 1
-        candidate, candidate_met = _optimise(scratch[:count], max_speed, plane.normal, True)
+        candidate, candidate_met = _optimise(scratch[:count], count, max_speed, plane.normal, True)
         if candidate_met == count:
             best = candidate
         worst = _violation(plane, best)

@@ -11,7 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.runtime.jit import FAR, ZERO, Record, compiled, f32, i64, inlined, portable
+from socialnav_env.runtime.intrinsics import select
+from socialnav_env.runtime.jit import (
+    FAR,
+    ZERO,
+    Record,
+    compiled,
+    f32,
+    i64,
+    inlined,
+    portable,
+    unsigned,
+)
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, distance, ground_distance, load, store
 from socialnav_env.scenes.navigation.navmesh import WALL, Navmesh
@@ -125,25 +136,31 @@ def _nearest_goal(goals: NDArray, polygon: int, point: Vec) -> Route:
 def _route_within(polygons: NDArray, gates: NDArray, field: Field, index: int, point: Vec) -> Route:
     polygon = polygons[index]
     best = _nearest_goal(field.goals, index, point)
+    through, way = best[0], NOWHERE
+    promised, shortcut = FAR, NOWHERE
     for edge in range(polygon.count):
-        for gate in range(polygon.gates[edge, 0], polygon.gates[edge, 1]):
-            position, beyond = load(gates[gate].position), field.routes[gate].length
-            if distance(point, position) + beyond < best[0]:
-                best = distance(point, position) + beyond, position, beyond
+        for gate in range(i64(polygon.gates[edge, 0]), i64(polygon.gates[edge, 1])):
+            route = field.routes[unsigned(gate)]
+            length = distance(point, load(gates[unsigned(gate)].position)) + route.length
+            through, way = select(length < through, (length, gate), (through, way))
+            length = distance(point, load(route.bend)) + route.beyond_bend
+            promised, shortcut = select(length < promised, (length, gate), (promised, shortcut))
+    if way != NOWHERE:
+        best = through, load(gates[way].position), field.routes[way].length
 
-    too_short = -FAR  # every bend that promised this or less is out of sight
     for _ in range(BENDS_TRIED):
-        shortcut = (min(best[0], UNREACHABLE) + _TIE, point, -FAR)
-        for edge in range(polygon.count):
-            for route in field.routes[polygon.gates[edge, 0] : polygon.gates[edge, 1]]:
-                length = distance(point, load(route.bend)) + route.beyond_bend
-                if too_short < length < shortcut[0]:
-                    shortcut = length, load(route.bend), route.beyond_bend
-        if shortcut[2] < ZERO:
+        if promised >= min(best[0], UNREACHABLE) + _TIE:
             break
-        if is_straight_ahead(polygons, index, point, shortcut[1]):
-            return shortcut
-        too_short = shortcut[0] + _TIE
+        bend = load(field.routes[shortcut].bend)
+        if is_straight_ahead(polygons, index, point, bend):
+            return promised, bend, field.routes[shortcut].beyond_bend
+        too_short, promised = promised + _TIE, FAR  # every bend that promised this is out of sight
+        for edge in range(polygon.count):
+            for gate in range(i64(polygon.gates[edge, 0]), i64(polygon.gates[edge, 1])):
+                route = field.routes[unsigned(gate)]
+                length = distance(point, load(route.bend)) + route.beyond_bend
+                is_next = (too_short < length) & (length < promised)
+                promised, shortcut = select(is_next, (length, gate), (promised, shortcut))
     return best
 
 

@@ -5,11 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from socialnav_env.runtime.intrinsics import lowest_bit
 from socialnav_env.runtime.jit import FAR, ONE, ZERO, Record, compiled, f32, i64, inlined, portable
 from socialnav_env.runtime.random import Key, uniform
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, add, distance, load, scale, store, sub
-from socialnav_env.scenes.navigation.navmesh import WALL, Navmesh
+from socialnav_env.scenes.navigation.navmesh import MAX_CORNERS, WALL, Navmesh
 
 CLEAR = -1  # in place of an edge: nothing was in the way
 NOWHERE = -1  # in place of a polygon
@@ -53,12 +54,10 @@ def cast(polygons: NDArray, index: int, start: Vec, end: Vec) -> tuple[int, int]
     for _ in range(len(polygons)):
         polygon = polygons[index]
         # The line leaves by the edge whose corners pass from its right to its left.
-        edge, side = 0, turn(direction, sub(corner(polygon, 0), start))
-        while edge < polygon.count:
-            next_side = turn(direction, sub(corner(polygon, edge + 1), start))
-            if side <= ZERO < next_side:
-                break
-            edge, side = edge + 1, next_side
+        is_left = 0  # a bit for each corner, which needs no branches
+        for number in range(MAX_CORNERS + 1):
+            is_left |= i64(turn(direction, sub(corner(polygon, number), start)) > ZERO) << number
+        edge = lowest_bit(~is_left & is_left >> 1 | 1 << polygon.count)
         if edge == polygon.count:  # the line only grazes the polygon
             return index, edge
         first = corner(polygon, edge)
