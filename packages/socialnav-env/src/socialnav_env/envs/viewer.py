@@ -2,15 +2,16 @@
 
 import functools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
-from PIL import ImageDraw, ImageFont
+from PIL import ImageDraw
 
+from socialnav_env.render.finishing import SMOOTHING, captioned, smooth
 from socialnav_env.render.floor_plan import FloorPlan
-from socialnav_env.render.palette import FLOOR, GOAL, INK, PALETTE, PAPER, PEOPLE, ROBOT
+from socialnav_env.render.palette import FLOOR, GOAL, PALETTE, PAPER, PEOPLE, ROBOT
 from socialnav_env.scenes.mesh import Image
 from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.state import OUTCOMES
@@ -18,7 +19,6 @@ from socialnav_env.sim.state import OUTCOMES
 Colour = tuple[int, ...]
 
 SIDE = 384  # pixels; the height of the picture
-SMOOTHING = 2  # drawn at this multiple of the size, then reduced
 TRAIL_STEPS = 24  # of each person's path that stay on the map
 CLOSE_UP_M = 5  # the side of the map around a robot that has no camera
 
@@ -28,6 +28,7 @@ class Viewer:
         self._simulator = simulator
         self.paths: list[list[NDArray]] = [[] for _ in simulator.all_envs]
         self._plans: dict[int, FloorPlan] = {}
+        self._backgrounds: dict[int, tuple[int, Pillow.Image]] = {}  # a goal, marked on the plan
         # The agent's own images can be tiny or lack colour, so people get a larger one too.
         height, width = simulator.settings.resolution
         size = SIDE * SMOOTHING, SMOOTHING * min(2 * round(SIDE * width / height / 2) + 2, 2 * SIDE)
@@ -51,7 +52,9 @@ class Viewer:
         images = self._simulator.draw(np.array([env], np.int32))
         names = [name for name in images if name != "rgb"] or [*images]
         column = self._draw_column(env, {name: images[name] for name in names}, has_compass=True)
-        return _joined([*self._draw_view(env), column, self._draw_map(env)])
+        return np.hstack(
+            [*self._draw_view(env), column, self._finish_map(env, self._draw_map(env))]
+        )
 
     def draw_senses(self, env: int, sensors: Collection[str]) -> Image:
         """Those sensors alone, at their own resolution, and the map."""
@@ -63,36 +66,37 @@ class Viewer:
             largest = self._draw_close_up(env, whole)
         others = {name: drawn[name] for name in names[1:]}
         column = self._draw_column(env, others, "social_compass" in sensors)
-        return _joined([largest, column, whole])
+        return np.hstack([largest, column, self._finish_map(env, whole)])
 
     def sketch(self, env: int) -> Image:
         """The view and the map alone, for a screen of few pixels."""
-        return np.hstack([*self._draw_view(env), np.asarray(self._draw_map(env))])
+        return np.hstack([*self._draw_view(env), self._finish_map(env, self._draw_map(env))])
 
     def _draw_view(self, env: int) -> list[NDArray]:
         simulator = self._simulator
         if not simulator.settings.sensors:
             return []
         state = simulator.state._replace(robots=simulator.state.robots.copy())  # keeps `sge`
-        return [*self._wide_camera.draw(simulator.pool, state, np.array([env], np.int32))["rgb"]]
+        images = self._wide_camera.draw(simulator.pool, state, np.array([env], np.int32))
+        return [smooth(images["rgb"][0])]
 
     def _draw_image(self, name: str, batch: NDArray, size: tuple[int, ...]) -> Pillow.Image:
         values = batch[0]
         if name == "depth":
             values = np.repeat(255 * values, 3, axis=2).astype(np.uint8)
         elif name != "rgb":
-            values = PALETTE[values[..., 0] % len(PALETTE)]
+            values = PALETTE.take(values[..., 0], axis=0, mode="wrap")
         tile = Pillow.fromarray(values).resize((size[0], size[1]), Pillow.Resampling.NEAREST)
-        _write(tile, "predicted" if name == "semantic" and self._simulator.labeller else name)
-        return tile
+        is_predicted = name == "semantic" and self._simulator.labeller
+        return captioned(tile, "predicted" if is_predicted else name)
 
     def _draw_column(self, env: int, images: dict[str, NDArray], has_compass: bool) -> Pillow.Image:
-        side = SIDE * SMOOTHING // max(len(images) + 1, 3)
-        column = Pillow.new("RGB", (side, SIDE * SMOOTHING), PAPER)
+        side = SIDE // max(len(images) + 1, 3)
+        column, large = Pillow.new("RGB", (side, SIDE), PAPER), side * SMOOTHING
         for row, (name, batch) in enumerate(images.items()):
-            column.paste(self._draw_image(name, batch, (side, side)), (0, row * side))
+            column.paste(self._draw_image(name, batch, (large, large)), (0, row * side))
         if has_compass:
-            column.paste(self._draw_compass(env, side), (0, column.height - side))
+            column.paste(self._draw_compass(env, large), (0, SIDE - side))
         return column
 
     def _draw_close_up(self, env: int, whole: Pillow.Image) -> Pillow.Image:
@@ -102,47 +106,38 @@ class Viewer:
         cut = whole.transform(
             whole.size, Pillow.Transform.EXTENT, box, Pillow.Resampling.BILINEAR, fillcolor=PAPER
         )
-        _write(cut, "no camera; the map around the robot")
-        return cut
+        return captioned(cut, "no camera; the map around the robot")
 
     def _draw_compass(self, env: int, side: int) -> Pillow.Image:
         """Up is straight ahead."""
-        tile, sectors = (
-            Pillow.new("RGB", (side, side), PAPER),
-            self._simulator.state.social_compass[env],
-        )
-        pen, (x, y), angle = ImageDraw.Draw(tile), (side / 2, 0.57 * side), 360 / len(sectors)
-        for sector, nearness in enumerate(sectors.tolist()):
-            for reach, colour in ((0.4 * side, FLOOR), (0.4 * side * nearness, PEOPLE)):
-                box, start = (x - reach, y - reach, x + reach, y + reach), sector * angle - 90
-                pen.pieslice(box, start, start + angle, colour, PAPER, SMOOTHING)
-        pen.regular_polygon((x, y, side / 16), 3, fill=ROBOT, outline=PAPER)
-        _write(tile, "proximity")
-        return tile
+        sectors = self._simulator.state.social_compass[env].tolist()
+        tile = _empty_compass(side, len(sectors)).copy()
+        _draw_sectors(tile, sectors, PEOPLE)
+        return captioned(tile, "proximity")
 
-    def _draw_map(self, env: int) -> Pillow.Image:
-        simulator = self._simulator
-        robot, site = simulator.state.robots[env], simulator.site_of(env)
-        plan = self._plans.get(env)
+    def _background(self, env: int) -> Pillow.Image:
+        """The robot's storey with the goal's view points, which last for many steps."""
+        robot, site = self._simulator.state.robots[env], self._simulator.site_of(env)
+        plan, goal = self._plans.get(env), int(robot["episode"]["goal"])
         if not plan or plan.scene is not site.scene or not plan.is_on_storey(robot["position"]):
             plan = self._plans[env] = FloorPlan(site.scene, robot["position"][1], SIDE * SMOOTHING)
-        image = plan.image.copy()
+            self._backgrounds.pop(env, None)
+        if not self._simulator.dataset.goal_names:
+            return plan.image
+        if env not in self._backgrounds or self._backgrounds[env][0] != goal:
+            image, (start, stop) = plan.image.copy(), site.chart.goal_starts[goal : goal + 2]
+            view_points = site.chart.goals["position"][start:stop]
+            _mark(ImageDraw.Draw(image, "RGBA"), plan, view_points, 0.05, (*GOAL, 170))
+            self._backgrounds[env] = goal, image
+        return self._backgrounds[env][1]
+
+    def _draw_map(self, env: int) -> Pillow.Image:
+        """The map before smoothing."""
+        simulator, image = self._simulator, self._background(env).copy()
+        robot, plan = simulator.state.robots[env], self._plans[env]
         pen = ImageDraw.Draw(image, "RGBA")
-
-        def mark(points: NDArray, radius_m: float, fill: Colour, rim: Colour | None = None) -> None:
-            for centre in plan.pixels(points[plan.is_on_storey(points)]):
-                pen.circle(centre, radius_m * plan.pixels_per_metre, fill, rim, SMOOTHING)
-
-        if simulator.dataset.goal_names:
-            goal = robot["episode"]["goal"]
-            name, (start, stop) = (
-                simulator.dataset.goal_names[goal],
-                site.chart.goal_starts[goal : goal + 2],
-            )
-            mark(site.chart.goals["position"][start:stop], 0.05, (*GOAL, 170))
-        else:
-            name = "point"
-            mark(robot["episode"]["target"]["position"], 0.25, GOAL, PAPER)
+        if not simulator.dataset.goal_names:
+            _mark(pen, plan, robot["episode"]["target"]["position"], 0.25, GOAL, PAPER)
 
         paths = np.array(self.paths[env])  # (steps, walkers, 3), the robot first
         for trail in paths[-TRAIL_STEPS:, 1:].transpose(1, 0, 2):
@@ -153,23 +148,43 @@ class Viewer:
         box = x - reach, y - reach, x + reach, y + reach
         half = half if simulator.settings.sensors else 3  # with no camera, only the heading
         pen.pieslice(box, facing - half, facing + half, (*ROBOT, 70))
-        mark(paths[-1, 1:], 0.22, PEOPLE, PAPER)
-        mark(paths[-1, :1], simulator.settings.robot_radius + 0.02, ROBOT, PAPER)
-        caption = f"goal: {name}   step {robot['steps']}   {OUTCOMES[robot['outcome']]}"
-        _write(image, caption.replace("_", " "))
+        _mark(pen, plan, paths[-1, 1:], 0.22, PEOPLE, PAPER)
+        _mark(pen, plan, paths[-1, :1], simulator.settings.robot_radius + 0.02, ROBOT, PAPER)
         return image
 
+    def _finish_map(self, env: int, image: Pillow.Image) -> NDArray:
+        robot, names = self._simulator.state.robots[env], self._simulator.dataset.goal_names
+        name = names[robot["episode"]["goal"]] if names else "point"
+        caption = f"goal: {name}   step {robot['steps']}   {OUTCOMES[robot['outcome']]}"
+        return np.asarray(captioned(image, caption.replace("_", " ")))
 
-def _joined(panels: list) -> Image:
-    return np.array(Pillow.fromarray(np.hstack(panels)).reduce(SMOOTHING))
+
+def _mark(
+    pen: ImageDraw.ImageDraw,
+    plan: FloorPlan,
+    points: NDArray,
+    radius_m: float,
+    fill: Colour,
+    rim: Colour | None = None,
+) -> None:
+    for centre in plan.pixels(points[plan.is_on_storey(points)]):
+        pen.circle(centre, radius_m * plan.pixels_per_metre, fill, rim, SMOOTHING)
 
 
 @functools.cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """Not kept by a viewer, since a font cannot be pickled or copied."""
-    return ImageFont.load_default(15 * SMOOTHING)
+def _empty_compass(side: int, sectors: int) -> Pillow.Image:
+    tile = Pillow.new("RGB", (side, side), PAPER)
+    _draw_sectors(tile, [1] * sectors, FLOOR)
+    return tile
 
 
-def _write(image: Pillow.Image, text: str) -> None:
-    corner = 6 * SMOOTHING, 3 * SMOOTHING
-    ImageDraw.Draw(image).text(corner, text, INK, _font(), stroke_width=3, stroke_fill=PAPER)
+def _draw_sectors(tile: Pillow.Image, shares: Sequence[float], colour: Colour) -> None:
+    """Each sector to its share of the full radius, and the robot over them."""
+    pen, side, angle = ImageDraw.Draw(tile), tile.width, 360 / len(shares)
+    x, y = side / 2, 0.57 * side
+    for sector, share in enumerate(shares):
+        if share > 0:
+            reach, start = 0.4 * side * share, sector * angle - 90
+            box = x - reach, y - reach, x + reach, y + reach
+            pen.pieslice(box, start, start + angle, colour, PAPER, SMOOTHING)
+    pen.regular_polygon((x, y, side / 16), 3, fill=ROBOT, outline=PAPER)
