@@ -13,6 +13,7 @@ from socialnav_env import PERSON
 LABELS = (*range(1, 41), PERSON)  # the `semantic` value of each class; the published one ends at 40
 RGB_MEAN, RGB_SPREAD = (0.493, 0.468, 0.438), (0.544, 0.521, 0.499)
 DEPTH_MEAN, DEPTH_SPREAD = 0.213, 0.285
+SCORED_AT_ONCE = 2**11  # pixels of the last features, on a CPU
 
 
 class Size(NamedTuple):
@@ -78,6 +79,23 @@ class _Doubler(nn.ConvTranspose2d):
         corners = torch.einsum("bchw,cyxk->bhywxk", image, self.weight.permute(0, 2, 3, 1))
         return (corners.flatten(3, 4).flatten(1, 2) + self.bias).permute(0, 3, 1, 2)  # type: ignore[operator]
 
+    def best_channels(self, image: Tensor) -> Tensor:
+        """`forward(image).argmax(dim=1)`, with no more of the scores at once than a cache holds."""
+        assert self.bias is not None
+        height, width = image.shape[2:]
+        # The bias is the weight of a channel of ones, which saves a pass over the scores.
+        biases = self.bias.expand(2, 2, -1)[..., None]
+        weights = torch.cat([self.weight.permute(2, 3, 1, 0), biases], dim=3).flatten(0, 2)
+        found = []
+        for part in image.flatten(2).split(max(1, SCORED_AT_ONCE // (height * width))):
+            pixels = functional.pad(part.mT, (0, 1), value=1)
+            scores = torch.bmm(weights.expand(len(part), -1, -1), pixels.mT)
+            # Pooling vectorises over its channels, here the pixels. `argmax` does not.
+            columns = scores.view(-1, self.out_channels, 1, height * width).permute(0, 3, 1, 2)
+            found.append(functional.max_pool2d(columns, columns.shape[2:], return_indices=True)[1])
+        corners = torch.cat(found).view(-1, 2, 2, height, width)
+        return corners.permute(0, 3, 1, 4, 2).reshape(-1, 2 * height, 2 * width)
+
 
 class RedNet(Encoding):
     """Scores each class at each pixel, for images of any size.
@@ -123,6 +141,13 @@ class RedNet(Encoding):
             return functional.conv2d(features, mean.transpose(0, 1), head.bias)
         logits = _cropped(head(features), rgb)
         return resized(logits, size) if size else logits
+
+    def classify(self, rgb: Tensor, depth: Tensor | None, size: tuple[int, int]) -> Tensor:
+        """The best class at each pixel, as (batch, *size)."""
+        if rgb.device.type != "cpu" or rgb.shape[2:] != size:
+            return self(rgb, depth, size).permute(0, 2, 3, 1).max(dim=3).indices
+        classes = self.final_deconv_custom.best_channels(self.decode(rgb, depth)[-1])
+        return classes[:, : size[0], : size[1]]
 
     def coarse(self, rgb: Tensor, depth: Tensor | None = None) -> Tensor:
         """Logits at a quarter of the sides, from a head that needs much less of the decoder."""

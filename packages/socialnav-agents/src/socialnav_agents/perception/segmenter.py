@@ -52,6 +52,6 @@ class RedNetSegmenter:
         for start in range(0, len(rgb), count):
             rows = slice(start, start + count)
             planes = (planes_of(images[rows], self._device) for images in (rgb, depth))
-            classes = self._network(*planes, size).permute(0, 2, 3, 1).max(dim=3).indices
+            classes = self._network.classify(*planes, size)
             labels[rows, ..., 0] = self._labels[classes]
         return labels if is_on_gpu else labels.cpu().numpy()
