@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from socialnav_env.render.bvh import MAX_PENDING
 from socialnav_env.render.models import Model
 from socialnav_env.render.rays import is_hidden
-from socialnav_env.runtime.jit import ZERO, Record, compiled, f32, i64, inlined
+from socialnav_env.runtime.jit import ZERO, Record, compiled, f32, i32, i64, inlined
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, dot, load, store, sub
 from socialnav_env.scenes.mesh import Mesh
@@ -118,17 +118,18 @@ def _sample_objects(mesh: Mesh, categories: Sequence[int]) -> NDArray:
     if not len(targets):
         return targets
 
-    a, b, c = mesh.corners.take(members, axis=0).transpose(1, 0, 2)
-    normals = np.cross(b - a, c - a)
-    areas = np.concatenate([[0], np.cumsum(np.linalg.norm(normals, axis=1) + 1e-9, dtype=float)])
+    # (3, triangles) each, since NumPy is slow along short last axes.
+    a, b, c = np.ascontiguousarray(mesh.corners.take(members, axis=0).transpose(1, 2, 0))
+    normals = np.cross(b - a, c - a, axis=0)
+    areas = np.concatenate([[0], np.cumsum(np.linalg.norm(normals, axis=0) + 1e-9, dtype=float)])
     bounds = areas[[*starts, len(members)]]
     # Additive sequences of irrational steps: any few consecutive samples lie far apart.
     share, u, v = (np.arange(1, SAMPLES + 1) * [[0.819173], [0.671044], [0.549700]]) % 1
     picks = np.searchsorted(areas, bounds[:-1, None] + share * np.diff(bounds)[:, None]) - 1
-    u, v = np.where(u + v > 1, (1 - u, 1 - v), (u, v))[..., None]
-    points = (1 - u - v) * a[picks] + u * b[picks] + v * c[picks]
-    targets["points"], targets["normals"] = points.transpose(0, 2, 1), normals[picks]
-    targets["low"], targets["high"] = points.min(axis=1), points.max(axis=1)
+    u, v = np.where(u + v > 1, (1 - u, 1 - v), (u, v))
+    points = (1 - u - v) * a.take(picks, 1) + u * b.take(picks, 1) + v * c.take(picks, 1)
+    targets["points"], targets["normals"] = points.swapaxes(0, 1), normals.T[picks]
+    targets["low"], targets["high"] = points.min(axis=2).T, points.max(axis=2).T
     targets["instance"] = instances
     targets["goal"] = goal_of[mesh.categories[members[starts]]]
     return targets
@@ -136,14 +137,18 @@ def _sample_objects(mesh: Mesh, categories: Sequence[int]) -> NDArray:
 
 @inlined
 def _is_near(target: Record, eye: Vec, reach: float) -> bool:
-    for axis, limit in enumerate((reach, STOREY_M, reach)):
-        if not target.low[axis] - limit <= eye[axis] <= target.high[axis] + limit:
-            return False
+    low, high = target.low, target.high
+    if not (
+        (low[0] - reach <= eye[0] <= high[0] + reach)
+        and (low[2] - reach <= eye[2] <= high[2] + reach)
+        and (low[1] - STOREY_M <= eye[1] <= high[1] + STOREY_M)
+    ):
+        return False
+    near = i32(0)
     for sample in range(SAMPLES):
         x, z = target.points[0, sample] - eye[0], target.points[2, sample] - eye[2]
-        if x * x + z * z <= reach * reach:
-            return True
-    return False
+        near = i32(near | (x * x + z * z <= reach * reach))
+    return near != 0
 
 
 @compiled

@@ -6,7 +6,7 @@ one concatenation and each channel of a whole house is contiguous.
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -78,11 +78,19 @@ def moved(shape: Shape, x: float = 0, y: float = 0, z: float = 0) -> Shape:
 def turned(shape: Shape, axis: int, angle_rad: ArrayLike) -> Shape:
     """Rotated about an axis through the origin, by one angle or by one for each corner."""
     result = shape.copy()
-    cos, sin = np.cos(angle_rad, dtype=np.float32), np.sin(angle_rad, dtype=np.float32)
-    first, second = (slice((axis + step) % 3, NORMAL.stop, 3) for step in (1, 2))
-    result[first] = cos * shape[first] - sin * shape[second]
-    result[second] = sin * shape[first] + cos * shape[second]
+    turn(result, axis, np.cos(angle_rad, dtype=np.float32), np.sin(angle_rad, dtype=np.float32))
     return result
+
+
+def turn(shape: Shape, axis: int, cos: ArrayLike, sin: ArrayLike) -> None:
+    """As `turned`, in place."""
+    first = shape[(axis + 1) % 3 : NORMAL.stop : 3]
+    second = shape[(axis + 2) % 3 : NORMAL.stop : 3]
+    from_first, from_second = first * sin, second * sin
+    first *= cos
+    first -= from_second
+    second *= cos
+    second += from_first
 
 
 def two_sided(shape: Shape) -> Shape:
@@ -174,6 +182,15 @@ def lathe(
 
     The cross-section goes from an ellipse towards a rectangle as `squareness` goes from 0 to 1.
     """
+    positions, normals, uvs = _spun(tuple(profile), sides, stretch, squareness)
+    return surface(positions + np.array(at)[:, None], normals, material, uvs)
+
+
+@lru_cache(maxsize=256)
+def _spun(
+    profile: tuple[Span, ...], sides: int, stretch: Span, squareness: float
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Positions, normals and UVs, which many variants of a piece share."""
     radii, heights = np.array(profile, float).T
     slopes = np.array([np.diff(heights) / max(stretch), -np.diff(radii)])  # (out or up, segments)
     slopes /= np.hypot(*slopes)
@@ -187,15 +204,14 @@ def lathe(
     has_area = np.array([radii[:-1], radii[1:]]).T.repeat(sides, axis=0).repeat(3) > 0
     side, ring, segment = side[has_area], ring[has_area], segment[has_area]
 
-    turn = (side + 0.5) / sides
-    circle = -np.array([np.sin(2 * np.pi * turn), np.cos(2 * np.pi * turn)])
+    around = (side + 0.5) / sides
+    circle = -np.array([np.sin(2 * np.pi * around), np.cos(2 * np.pi * around)])
     outline = circle / np.abs(circle).max(axis=0) ** squareness
     x, z = outline * radii[ring] * np.array(stretch)[:, None]
     out, up = end_slopes[ring - segment, :, segment].T
     normals = np.array([out * circle[0], up, out * circle[1]]) / np.hypot(out, up)
     down = (heights.max() - heights[ring]) / (np.ptp(heights) or 1)
-    positions = np.array([x + at[0], heights[ring] + at[1], z + at[2]])
-    return surface(positions, normals, material, (turn, down))
+    return np.array([x, heights[ring], z]), normals, np.array([around, down])
 
 
 def drum(

@@ -4,6 +4,7 @@ Pieces back onto a wall or stand clear of everything. Two that share a wall or a
 touch or leave an alcove; any other two leave a passage. So the free floor is always connected.
 """
 
+from bisect import insort
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -99,10 +100,18 @@ class _Room:
         self.standing: list[_Standing] = []
         self.keep_clear: list[Rect] = []
         self.taken: list[Block] = []
+        # The same in each wall's frame, in order along it: x0, x1, z0, z1, bottom and top.
+        self.taken_from: list[list[tuple[float, ...]]] = [[], [], [], []]
         for hole in plan.doorways_of(room):
             reach = (0, PASSAGE_M) if hole.width > hole.depth else (PASSAGE_M, 0)
             self.keep_clear.append(hole.grown(*reach))
-            self.taken.append(Block(hole.grown(_DOOR_FRAME_M, _DOOR_FRAME_M), 0, DOOR_HEIGHT_M))
+            self._take(Block(hole.grown(_DOOR_FRAME_M, _DOOR_FRAME_M), 0, DOOR_HEIGHT_M))
+
+    def _take(self, block: Block) -> None:
+        self.taken.append(block)
+        for turn, taken in enumerate(self.taken_from):
+            x0, z0, x1, z1 = block.rect.turned(-turn)
+            insort(taken, (x0, x1, z0, z1, block.bottom, block.top))
 
     def add(self, name: str) -> tuple[str, ...]:
         """Places a variant of a piece, or failing that a smaller one. Returns its categories."""
@@ -139,10 +148,13 @@ class _Room:
         """Positions worth trying: the middle and the ends of each free stretch of a wall."""
         rect, bottom, top = piece.extent
         left, right = min(rect.x0, piece.approach.x0), max(rect.x1, piece.approach.x1)
-        strip = Block(
-            Rect(floor.x0, floor.z0, floor.x1, floor.z0 + rect.z1).turned(turn), bottom, top
-        )
-        busy = sorted([other.turned(-turn)[::2] for other in strip.overlapping(self.taken)])
+        back, front = floor.z0 + EPSILON, floor.z0 + rect.z1 - EPSILON
+        busy = [
+            (x0, x1)
+            for x0, x1, z0, z1, low, high in self.taken_from[turn]
+            if z0 < front and bottom < high and low < top and back < z1
+            if floor.x0 + EPSILON < x1 and x0 + EPSILON < floor.x1
+        ]
         middles, ends = [], []
         start = floor.x0
         for stop, resume in [*busy, (floor.x1, floor.x1)]:
@@ -205,7 +217,7 @@ class _Room:
             self.standing.append(standing)
         if approach:
             self.keep_clear.append(approach)
-        self.taken.append(extent)
+        self._take(extent)
         return True
 
     def _standing(self, placed: Placed, extent: Rect) -> _Standing | None:

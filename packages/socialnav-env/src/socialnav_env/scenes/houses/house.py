@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import shapely
@@ -69,13 +70,17 @@ def assemble(plan: Plan, furniture: list[list[Placed]], palette: Palette) -> Hou
         for doorway in plan.doorways:
             if doorway.rooms[0] == room:
                 shell += doorway_shell(doorway, palette)
-        for category, part in shell:
-            position = part[shapes.POSITION]
-            x, y, z = ((position.min(axis=1) + position.max(axis=1)) / 2).tolist()
+        first_instance, sizes = len(objects) + 1, [part.shape[1] for _, part in shell]
+        starts = [0, *accumulate(sizes)]
+        shape = shapes.join([*(part for _, part in shell), *(each.piece.shape for each in pieces)])
+        building, contents = shape[:, : starts[-1]], shape[:, starts[-1] :]
+        building[PART] = np.arange(first_instance, first_instance + len(shell)).repeat(sizes)
+        low = np.minimum.reduceat(building[shapes.POSITION], starts[:-1], axis=1)
+        high = np.maximum.reduceat(building[shapes.POSITION], starts[:-1], axis=1)
+        for (category, _), (x, y, z) in zip(shell, ((low + high) / 2).T.tolist(), strict=True):
             objects.append(SceneObject(len(objects) + 1, category, room, (x, y, z)))
-            part[PART] = len(objects)
 
-        contents = _arranged(pieces, palette, first_instance=len(objects) + 1)
+        _arrange(contents, pieces, palette, first_instance + len(shell))
         blocks, windows = [], []
         for placed in pieces:
             for category, centre in zip(placed.piece.categories, placed.piece.centres, strict=True):
@@ -84,9 +89,8 @@ def assemble(plan: Plan, furniture: list[list[Placed]], palette: Palette) -> Hou
             if placed.piece.mount is Mount.OUTER_WALL:
                 windows.append(placed.point(0, 1.5, 0.35))
 
-        shape = shapes.join([*(part for _, part in shell), contents])
         casters = [block for block in blocks if block.bottom < 0.5]
-        light_room(shape, shape.shape[1] - contents.shape[1], plan.floors[room], windows, casters)
+        light_room(shape, starts[-1], plan.floors[room], windows, casters)
         lit_rooms.append(shape)
         obstacles += [(*block.rect, block.bottom) for block in blocks]
 
@@ -108,20 +112,21 @@ def assemble(plan: Plan, furniture: list[list[Placed]], palette: Palette) -> Hou
     )
 
 
-def _arranged(pieces: list[Placed], palette: Palette, first_instance: int) -> Shape:
-    """A room's pieces, tinted and in place, with instance ids in the PART channel."""
+def _arrange(shape: Shape, pieces: list[Placed], palette: Palette, first_instance: int) -> None:
+    """Tints and moves, in place, a room's joined pieces, and puts instance ids in their PART."""
     corners = [placed.piece.shape.shape[1] for placed in pieces]
-    parts = [len(placed.piece.categories) for placed in pieces]
+    instances = accumulate((len(each.piece.categories) for each in pieces), initial=first_instance)
     tints = palette.tints(len(pieces))
     rows = [
-        (placed.turn * math.pi / 2, placed.x, placed.z, first_instance + sum(parts[:index]), index)
+        (placed.turn * math.pi / 2, placed.x, placed.z, next(instances), index * tints.shape[2])
         for index, placed in enumerate(pieces)
     ]
-    angle, x, z, instance, index = np.array(rows, np.float32).T.repeat(corners, axis=1)
-    shape = shapes.turned(shapes.join([placed.piece.shape for placed in pieces]), Y, angle)
+    angle, *others = np.array(rows, np.float32).T
+    by_piece = np.array([np.cos(angle), np.sin(angle), *others])
+    cos, sin, x, z, instance, first_tint = by_piece.repeat(corners, axis=1)
+    shapes.turn(shape, Y, cos, sin)
     shape[X] += x
     shape[Z] += z
     shape[PART] += instance
-    tint = (index * tints.shape[2] + shape[shapes.TINT]).astype(np.intp)
+    tint = (first_tint + shape[shapes.TINT]).astype(np.intp)
     shape[shapes.COLOUR] *= tints.reshape(3, -1).take(tint, axis=1)
-    return shape

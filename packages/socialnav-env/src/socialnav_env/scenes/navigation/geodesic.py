@@ -39,7 +39,7 @@ ROUTE = record_type([("length", "f4"), ("bend", "f4", 3), ("beyond_bend", "f4")]
 SEARCH = record_type([("cost", "f4"), ("polygon", "i4"), ("place", "i4"), ("heap", "i4")])
 UNREACHABLE = f32(1e20)  # any length above this
 BENDS_TRIED = 4
-_UNSEEN, _SETTLED = -1, -2
+_UNSEEN = -1
 _TIE = f32(1e-4)
 
 Route = tuple[float, Vec, float]  # as ROUTE
@@ -188,8 +188,8 @@ def _put(search: NDArray, place: int, gate: int) -> None:
 @inlined
 def _offer(search: NDArray, size: int, gate: int, cost: float, polygon: int) -> int:
     """Queue a gate, or move it up, if `cost` beats its own. Returns the heap's new size."""
-    entry = search[gate]
-    if entry.place == _SETTLED or cost >= entry.cost:
+    entry = search[unsigned(gate)]
+    if cost >= entry.cost:
         return size
     entry.cost, entry.polygon = cost, polygon
     is_new = entry.place == _UNSEEN
@@ -213,7 +213,7 @@ def _pop(search: NDArray, size_after: int) -> int:
         _put(search, place, search[child].heap)
         place = child
     _put(search, place, last)
-    search[cheapest].place = _SETTLED
+    search[cheapest].cost = -FAR  # so that no offer queues it again
     return cheapest
 
 
@@ -244,8 +244,8 @@ def solve_field(polygons: NDArray, gates: NDArray, search: NDArray, field_out: F
         for index in gates[gate].polygons:
             polygon = polygons[index]
             for edge in range(polygon.count):
-                for other in range(polygon.gates[edge, 0], polygon.gates[edge, 1]):
-                    cost = route[0] + distance(position, load(gates[other].position))
+                for other in range(i64(polygon.gates[edge, 0]), i64(polygon.gates[edge, 1])):
+                    cost = route[0] + distance(position, load(gates[unsigned(other)].position))
                     size = _offer(search, size, other, cost, index)
 
 
