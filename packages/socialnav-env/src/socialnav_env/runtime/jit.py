@@ -37,12 +37,12 @@ _OPTIONS = {
 
 def portable[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other compiled code calls, on the CPU or on CUDA."""
-    return cast(Function, Subroutine(function, **_OPTIONS))
+    return cast(Function, Subroutine(function, {}, _OPTIONS))
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """As `portable`, for the body of a hot loop."""
-    return cast(Function, Subroutine(function, forceinline=True, **_OPTIONS))
+    return cast(Function, Subroutine(function, {}, _OPTIONS | {"forceinline": True}))
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:

@@ -38,9 +38,10 @@ class _Compiler(compiler.Compiler):
 
 
 class Subroutine(registry.CPUDispatcher):
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        options |= {"nopython": True, "no_cpython_wrapper": True}
-        super().__init__(function, targetoptions=options, pipeline_class=_Compiler)
+    def __init__(self, function: Callable[..., Any], local_types: dict, options: dict) -> None:
+        """The arguments are those that Numba passes when it unpickles one."""
+        options = options | {"nopython": True, "no_cpython_wrapper": True}
+        super().__init__(function, local_types, options, pipeline_class=_Compiler)
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         """Without this, each constant that is passed would compile the function again."""
