@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,16 +24,25 @@ TRAIL_STEPS = 24  # of each person's path that stay on the map
 CLOSE_UP_M = 5  # the side of the map around a robot that has no camera
 
 
+class _Background(NamedTuple):
+    """A storey with a goal's view points, which last for many steps."""
+
+    plan: FloorPlan
+    goal: int
+    image: Pillow.Image
+    smoothed: Pillow.Image
+
+
 class Viewer:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         self.paths: list[list[NDArray]] = [[] for _ in simulator.all_envs]
-        self._plans: dict[int, FloorPlan] = {}
-        self._backgrounds: dict[int, tuple[int, Pillow.Image]] = {}  # a goal, marked on the plan
+        self._backgrounds: dict[int, _Background] = {}
         # The agent's own images can be tiny or lack colour, so people get a larger one too.
         height, width = simulator.settings.resolution
-        size = SIDE * SMOOTHING, SMOOTHING * min(2 * round(SIDE * width / height / 2) + 2, 2 * SIDE)
-        self._size, self._wide_camera = size, simulator.new_cameras(size, ("rgb",), 1)
+        self._view_width = min(2 * round(SIDE * width / height / 2) + 2, 2 * SIDE)
+        size = SIDE * SMOOTHING, self._view_width * SMOOTHING
+        self._wide_camera = simulator.new_cameras(size, ("rgb",), 1)
 
     def close(self) -> None:
         self._wide_camera.close()
@@ -52,25 +62,23 @@ class Viewer:
         images = self._simulator.draw(np.array([env], np.int32))
         names = [name for name in images if name != "rgb"] or [*images]
         column = self._draw_column(env, {name: images[name] for name in names}, has_compass=True)
-        return np.hstack(
-            [*self._draw_view(env), column, self._finish_map(env, self._draw_map(env))]
-        )
+        return np.hstack([*self._draw_view(env), *map(np.asarray, (column, self._draw_map(env)))])
 
     def draw_senses(self, env: int, sensors: Collection[str]) -> Image:
         """Those sensors alone, at their own resolution, and the map."""
-        drawn, whole = self._simulator.draw(np.array([env], np.int32)), self._draw_map(env)
+        drawn = self._simulator.draw(np.array([env], np.int32))
         names = [name for name in ("rgb", "semantic", "instance", "depth") if name in sensors]
         if names:
-            largest = self._draw_image(names[0], drawn[names[0]], self._size[::-1])
+            largest = self._draw_image(names[0], drawn[names[0]], (self._view_width, SIDE))
         else:
-            largest = self._draw_close_up(env, whole)
+            largest = self._draw_close_up(env)
         others = {name: drawn[name] for name in names[1:]}
         column = self._draw_column(env, others, "social_compass" in sensors)
-        return np.hstack([largest, column, self._finish_map(env, whole)])
+        return np.hstack([np.asarray(panel) for panel in (largest, column, self._draw_map(env))])
 
     def sketch(self, env: int) -> Image:
         """The view and the map alone, for a screen of few pixels."""
-        return np.hstack([*self._draw_view(env), self._finish_map(env, self._draw_map(env))])
+        return np.hstack([*self._draw_view(env), np.asarray(self._draw_map(env))])
 
     def _draw_view(self, env: int) -> list[NDArray]:
         simulator = self._simulator
@@ -80,64 +88,69 @@ class Viewer:
         images = self._wide_camera.draw(simulator.pool, state, np.array([env], np.int32))
         return [smooth(images["rgb"][0])]
 
-    def _draw_image(self, name: str, batch: NDArray, size: tuple[int, ...]) -> Pillow.Image:
+    def _draw_image(self, name: str, batch: NDArray, size: tuple[int, int]) -> Pillow.Image:
         values = batch[0]
         if name == "depth":
             values = np.repeat(255 * values, 3, axis=2).astype(np.uint8)
         elif name != "rgb":
             values = PALETTE.take(values[..., 0], axis=0, mode="wrap")
-        tile = Pillow.fromarray(values).resize((size[0], size[1]), Pillow.Resampling.NEAREST)
+        tile = Pillow.fromarray(values)
+        # Where each pixel becomes a whole number of pixels, smoothing would change nothing.
+        scale = SMOOTHING if size[0] % tile.width or size[1] % tile.height else 1
+        tile = tile.resize((size[0] * scale, size[1] * scale), Pillow.Resampling.NEAREST)
         is_predicted = name == "semantic" and self._simulator.labeller
-        return captioned(tile, "predicted" if is_predicted else name)
+        return captioned(tile.reduce(scale), "predicted" if is_predicted else name)
 
     def _draw_column(self, env: int, images: dict[str, NDArray], has_compass: bool) -> Pillow.Image:
         side = SIDE // max(len(images) + 1, 3)
-        column, large = Pillow.new("RGB", (side, SIDE), PAPER), side * SMOOTHING
+        column = Pillow.new("RGB", (side, SIDE), PAPER)
         for row, (name, batch) in enumerate(images.items()):
-            column.paste(self._draw_image(name, batch, (large, large)), (0, row * side))
+            column.paste(self._draw_image(name, batch, (side, side)), (0, row * side))
         if has_compass:
-            column.paste(self._draw_compass(env, large), (0, SIDE - side))
+            column.paste(self._draw_compass(env, side), (0, SIDE - side))
         return column
 
-    def _draw_close_up(self, env: int, whole: Pillow.Image) -> Pillow.Image:
-        plan, position = self._plans[env], self._simulator.state.robots["position"][env]
+    def _draw_close_up(self, env: int) -> Pillow.Image:
+        plan, whole = self._background(env).plan, self._draw_walkers(env)[0]
+        position = self._simulator.state.robots["position"][env]
         (x, y), side = plan.pixels(position)[0], CLOSE_UP_M * plan.pixels_per_metre
         box = x - side / 2, y - side / 2, x + side / 2, y + side / 2
         cut = whole.transform(
             whole.size, Pillow.Transform.EXTENT, box, Pillow.Resampling.BILINEAR, fillcolor=PAPER
         )
-        return captioned(cut, "no camera; the map around the robot")
+        return captioned(cut.reduce(SMOOTHING), "no camera; the map around the robot")
 
     def _draw_compass(self, env: int, side: int) -> Pillow.Image:
         """Up is straight ahead."""
         sectors = self._simulator.state.social_compass[env].tolist()
-        tile = _empty_compass(side, len(sectors)).copy()
+        tile = _empty_compass(side * SMOOTHING, len(sectors)).copy()
         _draw_sectors(tile, sectors, PEOPLE)
-        return captioned(tile, "proximity")
+        return captioned(tile.reduce(SMOOTHING), "proximity")
 
-    def _background(self, env: int) -> Pillow.Image:
-        """The robot's storey with the goal's view points, which last for many steps."""
+    def _background(self, env: int) -> _Background:
         robot, site = self._simulator.state.robots[env], self._simulator.site_of(env)
-        plan, goal = self._plans.get(env), int(robot["episode"]["goal"])
-        if not plan or plan.scene is not site.scene or not plan.is_on_storey(robot["position"]):
-            plan = self._plans[env] = FloorPlan(site.scene, robot["position"][1], SIDE * SMOOTHING)
-            self._backgrounds.pop(env, None)
-        if not self._simulator.dataset.goal_names:
-            return plan.image
-        if env not in self._backgrounds or self._backgrounds[env][0] != goal:
-            image, (start, stop) = plan.image.copy(), site.chart.goal_starts[goal : goal + 2]
+        last, goal = self._backgrounds.get(env), int(robot["episode"]["goal"])
+        if last and last.plan.scene is site.scene and last.plan.is_on_storey(robot["position"]):
+            if last.goal == goal:
+                return last
+            plan = last.plan
+        else:
+            plan = FloorPlan(site.scene, robot["position"][1], SIDE * SMOOTHING)
+        image = plan.image.copy()
+        if self._simulator.dataset.goal_names:
+            start, stop = site.chart.goal_starts[goal : goal + 2]
             view_points = site.chart.goals["position"][start:stop]
             _mark(ImageDraw.Draw(image, "RGBA"), plan, view_points, 0.05, (*GOAL, 170))
-            self._backgrounds[env] = goal, image
-        return self._backgrounds[env][1]
+        self._backgrounds[env] = _Background(plan, goal, image, image.reduce(SMOOTHING))
+        return self._backgrounds[env]
 
-    def _draw_map(self, env: int) -> Pillow.Image:
-        """The map before smoothing."""
-        simulator, image = self._simulator, self._background(env).copy()
-        robot, plan = simulator.state.robots[env], self._plans[env]
-        pen = ImageDraw.Draw(image, "RGBA")
+    def _draw_walkers(self, env: int) -> tuple[Pillow.Image, NDArray]:
+        """The map before smoothing, and (n, 2) pixels whose bounds hold all that was drawn."""
+        simulator, (plan, _, image, _) = self._simulator, self._background(env)
+        robot, image = simulator.state.robots[env], image.copy()
+        pen, target = ImageDraw.Draw(image, "RGBA"), robot["episode"]["target"]["position"]
         if not simulator.dataset.goal_names:
-            _mark(pen, plan, robot["episode"]["target"]["position"], 0.25, GOAL, PAPER)
+            _mark(pen, plan, target, 0.25, GOAL, PAPER)
 
         paths = np.array(self.paths[env])  # (steps, walkers, 3), the robot first
         for trail in paths[-TRAIL_STEPS:, 1:].transpose(1, 0, 2):
@@ -150,13 +163,23 @@ class Viewer:
         pen.pieslice(box, facing - half, facing + half, (*ROBOT, 70))
         _mark(pen, plan, paths[-1, 1:], 0.22, PEOPLE, PAPER)
         _mark(pen, plan, paths[-1, :1], simulator.settings.robot_radius + 0.02, ROBOT, PAPER)
-        return image
 
-    def _finish_map(self, env: int, image: Pillow.Image) -> NDArray:
+        points = np.vstack([paths[:, 0], paths[-TRAIL_STEPS:].reshape(-1, 3), target])
+        margin_m = max(simulator.settings.robot_radius + 0.02, 0.25)  # the largest mark
+        ends = plan.pixels([points.min(axis=0) - margin_m, points.max(axis=0) + margin_m])
+        return image, np.array([*ends, box[:2], box[2:]])
+
+    def _draw_map(self, env: int) -> Pillow.Image:
+        (large, ends), image = self._draw_walkers(env), self._backgrounds[env].smoothed.copy()
+        # Only what has changed is smoothed, with room for the width of a line.
+        low, high = ends.min(axis=0) // SMOOTHING - 2, ends.max(axis=0) // SMOOTHING + 3
+        x0, y0, x1, y1 = np.clip([*low, *high], 0, SIDE).astype(int).tolist()
+        box = x0 * SMOOTHING, y0 * SMOOTHING, x1 * SMOOTHING, y1 * SMOOTHING
+        image.paste(large.reduce(SMOOTHING, box), (x0, y0))
         robot, names = self._simulator.state.robots[env], self._simulator.dataset.goal_names
         name = names[robot["episode"]["goal"]] if names else "point"
         caption = f"goal: {name}   step {robot['steps']}   {OUTCOMES[robot['outcome']]}"
-        return np.asarray(captioned(image, caption.replace("_", " ")))
+        return captioned(image, caption.replace("_", " "))
 
 
 def _mark(

@@ -38,8 +38,8 @@ def _average_squares(rows: NDArray, means: NDArray, rows_out: NDArray) -> None:
 
 
 def captioned(image: Pillow.Image, text: str) -> Pillow.Image:
-    """The image smoothed, with the text in its top left corner."""
-    image, x = image.reduce(SMOOTHING), 0.0
+    """Write, in place, in the top left corner of an image that has its final size."""
+    x = 0.0
     for word in text.split(" "):
         stamp, advance = _stamp(word)
         image.paste(stamp, (round(x), 0), stamp)

@@ -1,0 +1,25 @@
+"""What the viewer keeps between pictures must not show in them."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from socialnav_env.envs.viewer import SIDE, Viewer
+
+CAPTION_ROWS = 26
+
+
+@pytest.mark.parametrize("env_id", ["SocialObjectNav-v0", "SocialPointNav-v0"])
+def test_the_map_is_as_if_drawn_afresh_and_smoothed_whole(env_id):
+    env = gym.make(env_id, render_mode="rgb_array", resolution=8, split="val")
+    for episode in (0, 1, 10):  # another goal, then another house
+        env.reset(options={"episode": episode})
+        for action in (1, 2, 1, 1):
+            picture = env.render()
+            batch = env.unwrapped.batch
+            fresh = Viewer(batch.simulator)
+            fresh.paths = batch.viewer.paths
+            whole = np.asarray(fresh._draw_walkers(0)[0].reduce(2))
+            assert np.array_equal(picture[CAPTION_ROWS:, -SIDE:], whole[CAPTION_ROWS:])
+            if any(env.step(action)[2:4]):
+                break
