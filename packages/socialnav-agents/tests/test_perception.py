@@ -54,6 +54,16 @@ def test_the_paper_size_has_the_published_names_and_shapes(published):
     assert hashlib.sha256(repr(shapes).encode()).hexdigest()[:16] == "74646ab8b6e41781"
 
 
+@pytest.mark.parametrize("sides", [(48, 64), (23, 37), (96, 128)])
+def test_classes_are_those_with_the_highest_scores(sides):
+    torch.manual_seed(0)
+    network, rgb, depth = RedNet().eval(), torch.rand(7, 3, *sides), torch.rand(7, 1, *sides)
+    with torch.no_grad():
+        scores, classes = network(rgb, depth), network.classify(rgb, depth, sides)
+    assert len(classes.unique()) > 3
+    assert torch.allclose(scores.gather(1, classes[:, None])[:, 0], scores.amax(1), atol=1e-5)
+
+
 def test_the_published_checkpoint_is_widened_and_predicts_as_before(published, tmp_path):
     state = {f"module.{name}": x for name, x in published.state_dict().items()}
     torch.save({"model_state": state, "epoch": 53}, tmp_path / "rednet.pth")

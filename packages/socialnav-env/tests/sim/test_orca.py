@@ -22,6 +22,17 @@ def our_velocity(me, positions, velocities, wishes, planes):
     return choose_velocity(planes[0, :count], 0, SPEED, wishes[me], planes[1])
 
 
+@numba.njit(_nrt=False)
+def choose(planes, hard_count, wish, scratch):
+    return choose_velocity(planes, hard_count, SPEED, wish, scratch)
+
+
+def test_a_wall_holds_however_hard_a_neighbour_pushes():
+    wall, mild, strong = (1, 0), (1j, -0.5), (-1, 0.9)
+    planes = np.array([wall, mild, strong], HALF_PLANE)
+    assert choose(planes, 1, np.complex64(0), planes.copy()).real == pytest.approx(0, abs=1e-6)
+
+
 def rvo2_velocities(positions, velocities, wishes):
     crowd = pyrvo.RVOSimulator()
     crowd.set_time_step(STEP)

@@ -51,7 +51,7 @@ class RedNetSegmenter:
         labels = self._labels.new_empty(len(rgb), *size, 1)
         for start in range(0, len(rgb), count):
             rows = slice(start, start + count)
-            planes = (planes_of(images[rows], self._device) for images in (rgb, depth))
-            classes = self._network.classify(*planes, size)
+            colours, depths = (planes_of(images[rows], self._device) for images in (rgb, depth))
+            classes = self._network.classify(colours, depths, size)
             labels[rows, ..., 0] = self._labels[classes]
         return labels if is_on_gpu else labels.cpu().numpy()

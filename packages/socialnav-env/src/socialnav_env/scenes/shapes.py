@@ -82,7 +82,7 @@ def turned(shape: Shape, axis: int, angle_rad: ArrayLike) -> Shape:
     return result
 
 
-def turn(shape: Shape, axis: int, cos: ArrayLike, sin: ArrayLike) -> None:
+def turn(shape: Shape, axis: int, cos: NDArray, sin: NDArray) -> None:
     """As `turned`, in place."""
     first = shape[(axis + 1) % 3 : NORMAL.stop : 3]
     second = shape[(axis + 2) % 3 : NORMAL.stop : 3]
