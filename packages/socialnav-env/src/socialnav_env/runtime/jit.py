@@ -1,5 +1,6 @@
 """How this package's Python becomes machine code, and where that code is kept."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -52,14 +53,17 @@ def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     return dispatcher
 
 
+def _is_ours(compile_event: Any) -> bool:
+    return (compile_event.data["dispatcher"].py_func.__module__ or "").startswith("socialnav_env")
+
+
 class _CompileNotice(event.Listener):
     """Explains the pause the first time that a kernel is missing from the cache."""
 
     shown = False
 
     def on_start(self, compile_event: Any) -> None:
-        module = compile_event.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("socialnav_env") and not self.shown:
+        if _is_ours(compile_event) and not self.shown:
             self.shown = True
             print(
                 "socialnav: compiling the simulator for this machine. This takes up to a minute, "
@@ -71,4 +75,21 @@ class _CompileNotice(event.Listener):
         pass
 
 
+class _CollectorPause(event.Listener):
+    """Compiling a kernel makes millions of objects, which the collector would search in vain."""
+
+    _paused_for: Any = None
+
+    def on_start(self, compile_event: Any) -> None:
+        if _is_ours(compile_event) and gc.isenabled():
+            self._paused_for = compile_event.data["dispatcher"]
+            gc.disable()
+
+    def on_end(self, compile_event: Any) -> None:
+        if compile_event.data["dispatcher"] is self._paused_for:
+            self._paused_for = None
+            gc.enable()
+
+
 event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _CollectorPause())

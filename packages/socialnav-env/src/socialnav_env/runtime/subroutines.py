@@ -8,7 +8,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from numba.core import codegen, compiler, registry, types
+from numba.core import codegen, compiler, registry
+from numba.core.types.misc import unliteral
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -18,6 +19,14 @@ class _Library(codegen.JITCodeLibrary):
     def codegen(self) -> Any:
         # Numba would store a pointer in the machine code, and there is none.
         return SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        """As Numba does, but it also builds a pipeline for each mere declaration."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
 
     def _optimize_final_module(self) -> None:
         """The kernel does this once, for all that it links."""
@@ -45,4 +54,4 @@ class Subroutine(registry.CPUDispatcher):
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         """Without this, each constant that is passed would compile the function again."""
-        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
