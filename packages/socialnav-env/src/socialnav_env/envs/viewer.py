@@ -154,7 +154,8 @@ class Viewer:
 
         paths = np.array(self.paths[env])  # (steps, walkers, 3), the robot first
         for trail in paths[-TRAIL_STEPS:, 1:].transpose(1, 0, 2):
-            pen.line(plan.pixels(trail[plan.is_on_storey(trail)]), (*PEOPLE, 150), 2 * SMOOTHING)
+            if len(shown := trail[plan.is_on_storey(trail)]):
+                pen.line(plan.pixels(shown), (*PEOPLE, 150), 2 * SMOOTHING)
         pen.line(plan.pixels(paths[:, 0]), ROBOT, 2 * SMOOTHING, "curve")
         (x, y), reach = plan.pixels(robot["position"])[0], 1.3 * plan.pixels_per_metre
         facing, half = -90 - math.degrees(robot["yaw"]), simulator.settings.hfov / 2
