@@ -7,6 +7,7 @@ import shutil
 import gymnasium as gym
 import numpy as np
 import pytest
+from buildings import Gltf, box, room, write_labelled, write_map, write_obj, z_up
 from PIL import Image
 
 from socialnav_env.cli import main
@@ -133,17 +134,70 @@ def test_check_names_every_problem_and_fails(maple, tmp_path, capsys):
 def test_show_draws_each_storey(maple, tmp_path):
     house = maple["scenes"] / "mp3d" / "maple"
     for scene, size in (
-        (house / "maple.glb", (2, 3)),
-        (house / "maple.objectnav.navmesh", (1, 3)),
+        (house / "maple.glb", (2, 2)),
+        (house / "maple.objectnav.navmesh", (1, 2)),
         ("val-3", (2, 1)),
     ):
         socialnav("scenes", "show", scene, "--out", tmp_path / "scene.png")
         picture = np.asarray(Image.open(tmp_path / "scene.png"))
-        assert picture.shape[1::-1] == (720 * size[0], 720 * size[1])  # maple's roof is a storey
+        assert picture.shape[1::-1] == (720 * size[0], 720 * size[1])
         assert picture.std() > 10
         with pytest.raises(SystemExit, match="never overwritten"):
             socialnav("scenes", "show", scene, "--out", tmp_path / "scene.png")
         (tmp_path / "scene.png").unlink()
+
+
+def test_show_draws_the_hole_in_a_floor_that_has_no_navmesh(tmp_path, capsys):
+    shell = room(3, 3)
+    rim = [box((-1.5, -0.1, z), (1.5, 0, z + 0.4)) for z in (-1.5, 1.1)]
+    scene = Gltf(shell[shell[..., 1].any(axis=1)], *rim).save(tmp_path / "a.gltf")
+    socialnav("scenes", "show", scene, "--out", tmp_path / "a.png")
+    assert "no square metre of floor" in capsys.readouterr().err
+    picture = np.asarray(Image.open(tmp_path / "a.png"))
+    paper, hole, floor = picture[[0, 360, 360 + round(1.3 * 720 / 5.8)], 360].tolist()
+    assert hole == paper != floor
+
+
+@pytest.mark.filterwarnings("ignore:drawing without textures")
+def test_show_draws_each_format_and_no_roof(tmp_path):
+    slab = box((-3, 2.5, -3), (3, 2.7, 3))
+    (tmp_path / "bare.mtl").write_text("newmtl m\nmap_Kd missing.png")
+    bare = write_obj(tmp_path / "bare.obj", room() * 100)
+    bare.write_text(f"mtllib bare.mtl\n{bare.read_text()}vt 0 0\nusemtl m\nf 1/1 2/1 3/1")
+    for number, (scene, *flags) in enumerate(
+        [
+            [Gltf(room(), slab).save(tmp_path / "roofed.gltf")],
+            [write_map(tmp_path / "map.yaml", np.full((60, 80), 254, np.uint8))],
+            [bare, "--scene-scale", 0.01],
+        ]
+    ):
+        socialnav("scenes", "show", scene, "--out", tmp_path / f"{number}.png", *flags)
+        picture = np.asarray(Image.open(tmp_path / f"{number}.png"))
+        assert picture.shape == (720, 1440, 3)
+        assert picture[:, 720:].std() > 5
+
+
+def test_check_finds_each_fault_of_a_users_folder(maple_folder, tmp_path, capsys):
+    novel = Gltf(room())
+    novel.root["extensionsRequired"] = ["EXT_novel"]
+    novel.save(tmp_path / "novel.gltf")
+    (tmp_path / "cloud.obj").write_text("v 0 0 0")
+    (tmp_path / "gone").symlink_to("nowhere")
+    write_map(tmp_path / "map.yaml", np.zeros((9, 9), np.uint8), mode="binary")
+    write_obj(tmp_path / "large.obj", room() * 1000)
+    write_labelled(tmp_path / "moved.gltf", {"wall": room()}, label_frame=lambda t: z_up(t) + 9)
+    table = (
+        shutil.copytree(maple_folder / "hm3d/00000-maple", tmp_path / "m") / "maple.semantic.txt"
+    )
+    table.write_text("".join(table.read_text().splitlines(keepends=True)[:-1]))
+    quick = "EXT_novel", "point cloud", "link to nowhere", "'mode' should be"
+    slow = "millimetres", "moved_semantic.ply does not lie", "maple.semantic.txt is cut short"
+    for flags, expected in (((), quick), (["--deep"], quick + slow)):
+        with pytest.raises(SystemExit, match="1"):
+            socialnav("scenes", "check", tmp_path, *flags)
+        said = capsys.readouterr().out
+        assert [part for part in expected if part not in said] == []
+        assert said.count("Problem:") == len(expected)
 
 
 def test_many_scans_stay_within_the_pools_bound(maple, tmp_path, monkeypatch):

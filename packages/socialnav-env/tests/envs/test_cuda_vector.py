@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from buildings import HALVES, PANEL, PANEL_UVS, Gltf, episode, room, write_episodes
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from stand_in_gpu import to_gpu
 
@@ -105,6 +106,25 @@ def test_rays_draw_what_the_cpu_rasterises(gpu, maple, scenes):
         people += (found["semantic"] == PERSON).sum()
     assert people > 2000
     assert np.mean(unlike, axis=0).max() < 0.002
+
+
+@pytest.mark.parametrize(("is_two_sided", "metres"), [(False, 5), (True, 2)])
+def test_rays_draw_a_back_face_only_if_it_is_two_sided(gpu, tmp_path, is_two_sided, metres):
+    gltf = Gltf(room())
+    colour = {"baseColorTexture": {"index": gltf.add_texture(HALVES)}}
+    material = gltf.add("materials", pbrMetallicRoughness=colour, doubleSided=is_two_sided)
+    values = {"TEXCOORD_0": PANEL_UVS[:, ::-1], "COLOR_0": np.linspace(0.5, 1, 18).reshape(6, 3)}
+    attributes = {name: gltf.add_array(each) for name, each in values.items()}
+    gltf.add_shape(PANEL[:, ::-1], attributes, material=material)
+    scene = gltf.save(tmp_path / "panel.gltf")
+    files = {"scenes": scene, "episodes": write_episodes(tmp_path / "e.json", [episode(scene)])}
+    camera = {"sensors": ("rgb", "depth"), "resolution": 48, "min_depth": 0, "max_depth": 10}
+    cpu, cuda = pair("PointNav-v0", 1, **files, **camera)
+    found = on_host(cuda.reset(seed=0)[0])
+    assert_alike(found, cpu.reset(seed=0)[0])
+    assert 10 * found["depth"][0, 24, 20, 0] == pytest.approx(metres, abs=0.01)
+    for turn in (2, 3, 3):
+        step_both(cpu, cuda, np.array([turn]))
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -10,8 +10,8 @@ import pytest
 import trimesh
 
 from socialnav_env.evaluation import evaluate
-from socialnav_env.scenes.formats import mp3d
 from socialnav_env.scenes.formats.nearest import nearest_faces
+from socialnav_env.scenes.formats.ply import read_instances
 
 
 @pytest.fixture
@@ -203,7 +203,7 @@ def test_mismatched_files_are_explained(copy, hall):
 
 
 def test_labels_carry_over_to_a_mesh_with_other_triangles(scene):
-    faces, instances = mp3d.read_semantic_ply(scene / "maple_semantic.ply")
+    faces, instances = read_instances(scene / "maple_semantic.ply")
     thirds = [np.roll([[1, 0, 0], [0, 1, 0], [1 / 3] * 3], k, axis=1) for k in range(3)]
     finer = (np.float32(thirds) @ faces[:, None]).reshape(-1, 3, 3)
     is_right = instances[nearest_faces(finer, faces)] == instances.repeat(3)

@@ -198,5 +198,5 @@ def test_two_processes_baking_at_once_leave_a_sound_cache(tmp_path, monkeypatch)
     for baker in bakers:
         print(file=baker.stdin, flush=True)
     (checksum,) = {int(baker.communicate()[0]) for baker in bakers}
-    monkeypatch.delattr("socialnav_env.scenes.formats.scan.bake_navmesh")
+    monkeypatch.delattr("socialnav_env.scenes.formats.scan.bake_mesh")
     assert zlib.crc32(Scan(path).bake(0.18, 0.88).polygons.tobytes()) == checksum

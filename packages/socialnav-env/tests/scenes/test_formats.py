@@ -197,11 +197,6 @@ def test_a_gltf_files_companions_are_read_or_missed(unpacked, tmp_path):
     with pytest.raises(ValueError, match=r"a.gltf .*my image.png"):
         read_gltf(path)
     assert len(read_gltf(path, textured=False)) == 2
-    draco = unpacked(
-        lambda document: document.update(extensionsRequired=["KHR_draco_mesh_compression"])
-    )
-    with pytest.raises(ValueError, match=r"a.gltf .*compressed with KHR_draco"):
-        read_gltf(draco)
 
 
 @pytest.mark.parametrize(

@@ -102,14 +102,6 @@ def test_basis_textures_are_the_same_way_up(habitat_python, maple_folder, tmp_pa
     )
 
 
-def test_habitat_bakes_its_own_navmesh(habitat_python, maple, tmp_path):
-    shutil.copytree(maple["scenes"], tmp_path / "bare", ignore=shutil.ignore_patterns("*.navmesh"))
-    baked = evaluate(
-        "oracle", "ObjectNav-v0", renderer="habitat", **maple | {"scenes": tmp_path / "bare"}
-    )
-    assert baked.episodes == evaluate("oracle", "ObjectNav-v0", **maple).episodes
-
-
 def test_scenes_come_and_go_with_their_processes(habitat_python):
     env = gym.make(
         "SocialObjectNav-v0",

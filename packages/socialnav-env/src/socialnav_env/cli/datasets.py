@@ -17,6 +17,7 @@ from socialnav_env.sim.settings import Settings
 
 Task = Literal["objectnav", "pointnav"]
 Split = Literal["train", "val", "test"]
+Up = Literal["auto", "y", "z", "x", "-y", "-z", "-x"]
 Describe = Callable[[Site], dict[str, str]]  # the fields that name the scene in its episodes
 EXPORTED = "socialnav"  # the folder of exported houses, within scene_datasets
 
@@ -31,7 +32,8 @@ def generate_episodes(
     robot_radius: float = Settings.robot_radius,
     robot_height: float = Settings.robot_height,
     view_point_distance: float = Settings.view_point_distance,
-    scene_up: Literal["auto", "y", "z"] = "auto",
+    scene_up: Up = "auto",
+    scene_scale: float | None = None,
     renderer: Literal["builtin", "habitat"] = "builtin",
 ) -> None:
     """Make episodes for your scenes, as files that Habitat and SocialNav both read.
@@ -46,12 +48,14 @@ def generate_episodes(
         robot_height: Metres.
         view_point_distance: View points are this near their object, metres.
         scene_up: The upward axis of the meshes.
-        renderer: With habitat, habitat-sim bakes any navmesh that is missing.
+        scene_scale: The metres in one unit of the meshes.
+        renderer: With habitat, habitat-sim loads and bakes composite scenes.
     """
     robot = {"robot_radius": robot_radius, "robot_height": robot_height}
     options = {
         "view_point_distance": view_point_distance,
         "scene_up": scene_up,
+        "scene_scale": scene_scale,
         "renderer": renderer,
     }
     dataset = open_generated(
@@ -67,7 +71,12 @@ def generate_episodes(
 
     with new_folder(out / split) as draft:
         total = write_split(draft, split, dataset, dataset.scene_count, describe)
-    print(f"Wrote {total:,} episodes. Use --scenes {scenes} --episodes {out} --split {split}")
+    flags = f"--scenes {scenes} --episodes {out} --split {split}"
+    if scene_up != "auto":
+        flags += f" --scene-up={scene_up}"
+    if scene_scale is not None:
+        flags += f" --scene-scale {scene_scale:g}"
+    print(f"Wrote {total:,} episodes. Use {flags}")
 
 
 def export_scenes(

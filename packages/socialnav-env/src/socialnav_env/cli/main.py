@@ -16,7 +16,7 @@ _OWN_COMMANDS = {
     "play": "play:play",
     "episodes generate": "datasets:generate_episodes",
     "episodes subset": "subset:make_subset",
-    "scenes check": "scenes:check_scenes",
+    "scenes check": "check:check_scenes",
     "scenes export": "datasets:export_scenes",
     "scenes show": "scenes:show_scene",
 }

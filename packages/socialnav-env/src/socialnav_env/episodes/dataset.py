@@ -71,6 +71,10 @@ class Dataset(ABC):
     def contents(self, scene_count: int) -> Contents:
         """What the first so many scenes, and their episodes, are known by."""
 
+    def episode_id(self, site: Site, index: int) -> str | None:
+        """What the episode's file calls it, if it comes from one."""
+        return None
+
     @abstractmethod
     def load(self, scene: int) -> Site: ...
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
 from socialnav_env.episodes.identity import Contents, describe_scene, house_name
+from socialnav_env.episodes.starts import StartArea, find_start_area, main_island
 from socialnav_env.episodes.view_points import (
-    STOREY_M,
     GoalObject,
     find_view_points,
     view_points_by_object,
@@ -21,6 +21,7 @@ from socialnav_env.runtime.jit import ZERO, compiled, f32
 from socialnav_env.runtime.random import Key, fold, name_key, uniform
 from socialnav_env.runtime.vectors import distance, store
 from socialnav_env.scenes.categories import CATEGORY_IDS, GOAL_CATEGORIES
+from socialnav_env.scenes.formats.layout import POINT_NAV_ADVICE, is_map
 from socialnav_env.scenes.loading import load_scene
 from socialnav_env.scenes.navigation.geodesic import (
     UNREACHABLE,
@@ -39,6 +40,7 @@ EPISODES_PER_FILE = {"train": 10_000, "val": 100, "test": 100}
 GOALS_PER_HOUSE = 10
 MIN_START_DISTANCE_M = f32(1)  # as in Habitat's datasets
 START_TRIES = 256
+REDRAWS = 64
 
 
 class GeneratedDataset(Dataset):
@@ -84,10 +86,18 @@ class GeneratedDataset(Dataset):
             goals = _house_goals(scene).tolist()
             name, seed = house_name(self._split, scene), HOUSE_SEEDS[self._split][scene]
             loaded = generate_scene(name, seed, [GOAL_CATEGORIES[g] for g in goals], self._needs)
-        else:
-            goals = list(range(len(GOAL_CATEGORIES)))
-            loaded = load_scene(self._files[scene], self._needs)
-        return self._prepare(scene, loaded, goals)
+            return self._prepare(scene, loaded, goals)
+        if self.goal_names and is_map(self._files[scene]):
+            raise ValueError(
+                f"{self._files[scene]} is a map, so it has no objects for ObjectNav to find. "
+                f"{POINT_NAV_ADVICE}"
+            )
+        loaded, area = load_scene(self._files[scene], self._needs), tuple[NDArray, ...]()
+        if loaded.mesh and self.goal_names:
+            area = find_start_area(loaded.navmesh, loaded.mesh)
+        elif not self.goal_names:
+            area = (main_island(loaded.navmesh),)
+        return self._prepare(scene, loaded, range(len(GOAL_CATEGORIES)), area)
 
     def _prepare(self, number: int, loaded: Scene, goals: Collection[int], *others: Any) -> Site:
         needs_model = self._needs.mesh or self._needs.sight
@@ -123,20 +133,27 @@ class GeneratedDataset(Dataset):
             if not len(goals):
                 return episodes
             episodes["goal"] = goals[indices % len(goals)]
-        polygons = site.chart.polygons
-        span = (0, len(polygons)) if self.goal_names else _main_island(polygons)
-        _draw_starts(site.chart, *span, name_key(f"starts of {self._split}"), episodes)
+        span, key = (0, len(site.chart.polygons)), f"starts of {self._split}"
+        if not self.goal_names:
+            island = main_island(site.scene.navmesh) if self._files is None else site.rows[0]
+            span = tuple(island.tolist())
+        _draw_starts(site.chart, *span, name_key(key), episodes)
+        if self.goal_names and self._files is not None:
+            _keep_to(StartArea(*site.rows), site.chart, key, episodes)
         return episodes
 
 
-def _main_island(polygons: NDArray) -> tuple[int, int]:
-    """The largest of the big islands that reach the lowest storey. Others are roofs and tables."""
-    spans = np.unique(polygons["island"], axis=0)
-    areas = np.add.reduceat(polygons["area"], spans[:, 0])
-    heights = np.minimum.reduceat(polygons["low"][:, 1], spans[:, 0])
-    is_big = areas >= areas.max() / 4
-    is_low = heights < heights[is_big].min(initial=np.inf) + STOREY_M
-    return tuple(spans[np.argmax(areas * is_low)].tolist())
+def _keep_to(area: StartArea, chart: Chart, key: str, episodes: NDArray) -> None:
+    """Draw again each start that is outside the area. One that stays so cannot be played."""
+    for attempt in range(REDRAWS + 1):
+        is_outside = (episodes["is_playable"] > 0) & ~area.holds(episodes["start"])
+        if not is_outside.any():
+            return
+        episodes["is_playable"][is_outside] = False
+        if attempt < REDRAWS:
+            again = episodes[is_outside]
+            _draw_starts(chart, 0, len(chart.polygons), name_key(f"{key}, {attempt}"), again)
+            episodes[is_outside] = again
 
 
 def _house_goals(house: int) -> NDArray:

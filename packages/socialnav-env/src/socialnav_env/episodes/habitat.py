@@ -1,5 +1,6 @@
 """A split of a Habitat dataset, with its scenes. Episodes are parsed when their scene is loaded."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from socialnav_env.episodes.habitat_files import EpisodeFile, list_split, read_e
 from socialnav_env.episodes.identity import Contents, describe_scene
 from socialnav_env.episodes.survey import survey
 from socialnav_env.render.models import bake_model
-from socialnav_env.scenes.categories import CATEGORY_IDS
+from socialnav_env.scenes.categories import CATEGORIES, CATEGORY_IDS, PERSON
+from socialnav_env.scenes.formats.free_text import category_of
 from socialnav_env.scenes.formats.layout import find_scenes, scene_stem
 from socialnav_env.scenes.loading import load_scene
 from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
@@ -26,7 +28,7 @@ class HabitatDataset(Dataset):
     ) -> None:
         paths, self._needs, self._finds_objects = list_split(episodes, split), needs, finds_objects
         # The goals are in the top file or, failing that, in every other.
-        self._read_goal_table([read_episode_file(path) for path in paths[:2]])
+        self._read_goal_table([read_episode_file(path) for path in paths[:2]], paths)
         surveys = survey(paths)
         scene_ids = list(dict.fromkeys(name for each in surveys for name in each.scenes))
         if not scene_ids:
@@ -45,9 +47,13 @@ class HabitatDataset(Dataset):
         self._owners = np.concatenate(owners)
         self._owners = self._owners[self._owners >= 0]
 
-    def _read_goal_table(self, files: list[EpisodeFile]) -> None:
+    def _read_goal_table(self, files: list[EpisodeFile], paths: list[Path]) -> None:
         self._goal_ids = ids = {name: id_ for f in files for name, id_ in f.goal_ids.items()}
-        mpcat40 = CATEGORY_IDS | {name: id_ for f in files for name, id_ in f.mpcat40_ids.items()}
+        if not ids and any(file.categories for file in files):  # open-vocabulary files have none
+            used = {name for path in paths for name in read_episode_file(path).categories}
+            ids |= {name: id_ for id_, name in enumerate(sorted(used))}
+        mpcat40 = {name: CATEGORY_IDS.get(name, CATEGORY_IDS[category_of(name)]) for name in ids}
+        mpcat40 |= {name: id_ for f in files for name, id_ in f.mpcat40_ids.items()}
         for file in files:
             self._check(file)
         names = {id_: name for name, id_ in ids.items()} if self._finds_objects else {}
@@ -56,6 +62,15 @@ class HabitatDataset(Dataset):
         count = max(names, default=-1) + 1
         self.goal_names = tuple(names.get(id_, f"unused {id_}") for id_ in range(count))
         self.goal_categories = tuple(mpcat40.get(name, -1) for name in self.goal_names)
+        others = [
+            name for name in ids if mpcat40[name] == CATEGORY_IDS["objects"] and name != "objects"
+        ]
+        if others and self._needs.labels:
+            warnings.warn(
+                f"{len(others):,} of the goals, such as {others[0]!r}, have no class of their own "
+                "in 'semantic', so 'sge' and require_in_view count any pixel of 'objects' for them",
+                stacklevel=1,
+            )
 
     def _check(self, file: EpisodeFile) -> EpisodeFile:
         if ((file.rows["category"] >= 0) != self._finds_objects).any():
@@ -85,6 +100,7 @@ class HabitatDataset(Dataset):
     def load(self, scene: int) -> Site:
         (scene_id, path), indices = self._scenes[scene], self.indices_in(scene)
         parts: list[list[NDArray]] = [[], []]
+        ids = []
         known: dict[str, str] = {}
         for file in map(self._check, map(read_episode_file, self._files[scene])):
             number = file.scenes.index(scene_id) if scene_id in file.scenes else -1
@@ -92,8 +108,11 @@ class HabitatDataset(Dataset):
             for found, table in zip(parts, (file.rows, file.view_points), strict=True):
                 found.append(table[table["scene"] == number])
                 found[-1]["category"] = goals[found[-1]["category"]]
+            ids.append(file.episode_ids[file.rows["scene"] == number])
             objects = file.goal_objects.get(scene_id, {})
-            known |= {name: goal for name, goal in objects.items() if goal in CATEGORY_IDS}
+            for name, goal in objects.items():
+                if 0 <= (category := self.goal_categories[self._goal_ids[goal]]) < PERSON:
+                    known[name] = CATEGORIES[category]
         rows, views = map(np.concatenate, parts)
         if len(rows) != len(indices):
             raise ValueError(f"{self._files[scene][0]} has changed, or has 'scene_id' out of place")
@@ -104,7 +123,11 @@ class HabitatDataset(Dataset):
             for goal in range(len(self.goal_names))
         ]
         model = bake_model(loaded.mesh) if loaded.mesh else None
-        return Site(scene, loaded, model, make_chart(loaded.navmesh, goal_sets), (indices, rows))
+        chart = make_chart(loaded.navmesh, goal_sets)
+        return Site(scene, loaded, model, chart, (indices, rows, np.concatenate(ids)))
+
+    def episode_id(self, site: Site, index: int) -> str | None:
+        return str(site.rows[2][np.searchsorted(site.rows[0], index)]) or None
 
     def episodes(self, site: Site, indices: NDArray) -> NDArray:
         rows, navmesh = site.rows[1][np.searchsorted(site.rows[0], indices)], site.scene.navmesh

@@ -35,6 +35,7 @@ class EpisodeFile(NamedTuple):
     mpcat40_ids: dict[str, int]
     content_pattern: str
     goal_objects: dict[str, dict[str, str]]  # by scene, each goal object's name and category
+    episode_ids: NDArray[np.str_]  # as in the file, one for each row; empty where there is none
 
 
 def list_split(episodes: Path, split: str) -> list[Path]:
@@ -65,9 +66,10 @@ def list_split(episodes: Path, split: str) -> list[Path]:
 
 
 def read_episode_file(path: Path) -> EpisodeFile:
-    arrays = cached_arrays("episodes 2", [path], _without_collecting()(lambda: _parse(path)))
+    arrays = cached_arrays("episodes 3", [path], _without_collecting()(lambda: _parse(path)))
+    tables = json.loads(str(arrays["names"]))
     return EpisodeFile(
-        path, arrays["rows"], arrays["view_points"], *json.loads(str(arrays["names"]))
+        path, arrays["rows"], arrays["view_points"], **tables, episode_ids=arrays["ids"]
     )
 
 
@@ -100,14 +102,20 @@ def _parse(path: Path) -> Arrays:
     for number, episode in enumerate(document["episodes"]):
         try:
             scene_id = episode["scene_id"].replace("\\", "/")
-            scene, name = scenes.setdefault(scene_id, len(scenes)), episode.get("object_category")
+            scene, name = scenes.setdefault(scene_id, len(scenes)), _category_of(episode)
             category = -1 if name is None else categories.setdefault(str(name), len(categories))
             if name is not None and (scene, category) not in view_points:
-                key = f"{PurePosixPath(scene_id).name}_{name}"
-                goals = episode.get("goals") or document["goals_by_category"][key]
+                prefix, table = PurePosixPath(scene_id).name, document.get("goals_by_category")
+                goals = episode.get("goals") or document["goals_by_category"][f"{prefix}_{name}"]
+                # Open-vocabulary files name an object in `object_id`.
+                objects = (goal.get("object_name") or goal.get("object_id") for goal in goals)
+                goal_objects.setdefault(scene_id, {}).update(
+                    {str(each): str(name) for each in objects}
+                )
+                # They also accept narrower categories, such as an armchair for a chair.
+                for child in episode.get("children_object_categories") or ():
+                    goals = [*goals, *(table or {}).get(f"{prefix}_{child}", ())]
                 view_points[scene, category] = _view_points(goals, scene, category)
-                named = {str(goal.get("object_name")): str(name) for goal in goals}
-                goal_objects.setdefault(scene_id, {}).update(named)
             target = episode["goals"][0]["position"] if name is None else _NO_TARGET
             row = scene, category, episode["start_position"], episode["start_rotation"], target
             for column, value in zip(columns, row, strict=True):
@@ -122,19 +130,29 @@ def _parse(path: Path) -> Arrays:
     rows["start"] = _numbers(columns[2], 3, culprit, "start_position")
     _, y, _, w = _numbers(columns[3], 4, culprit, "start_rotation").T
     rows["yaw"], rows["target"] = 2 * np.arctan2(y, w), _numbers(columns[4], 3, culprit, "position")
-    names = [
-        list(scenes),
-        list(categories),
-        _id_table(path, document, "category_to_task_category_id"),
-        _id_table(path, document, "category_to_mp3d_category_id"),
-        str(document.get("content_scenes_path") or _CONTENT_PATTERN),
-        goal_objects,
-    ]
+    names = {
+        "scenes": list(scenes),
+        "categories": list(categories),
+        "goal_ids": _id_table(path, document, "category_to_task_category_id"),
+        "mpcat40_ids": _id_table(path, document, "category_to_mp3d_category_id"),
+        "content_pattern": str(document.get("content_scenes_path") or _CONTENT_PATTERN),
+        "goal_objects": goal_objects,
+    }
+    ids = (episode.get("episode_id") for episode in document["episodes"])
     return {
         "rows": rows,
         "view_points": np.concatenate([np.zeros(0, VIEW_POINT), *view_points.values()]),
         "names": np.array(json.dumps(names)),
+        "ids": np.array(["" if each is None else str(each) for each in ids], str),
     }
+
+
+def _category_of(episode: dict[str, Any]) -> Any:
+    """An ObjectNav episode's own or, as in older files, its first goal's. PointNav has none."""
+    if (name := episode.get("object_category")) is None and episode.get("goals"):
+        goal = episode["goals"][0]
+        return goal.get("object_category") if "view_points" in goal else None
+    return name
 
 
 def _view_points(goals: list, scene: int, category: int) -> NDArray:

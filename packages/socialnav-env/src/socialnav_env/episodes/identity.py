@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from socialnav_env.scenes.formats.layout import beside, navmeshes_beside, scene_stem
+from socialnav_env.scenes.formats.layout import beside, is_map, navmeshes_beside, scene_stem
+from socialnav_env.scenes.formats.ros_map import read_map_file
 
 # A split can hold tens of gigabytes, so a larger file is known by its size and some blocks of it.
 WHOLE_BYTES, BLOCKS, BLOCK_BYTES = 2**20, 16, 2**14
@@ -34,8 +35,11 @@ def describe_scene(path: Path, episodes_key: str) -> list[str]:
         path = beside(path, ".glb")
     elif not path.is_file():
         path = navmeshes_beside(path)[0]
-    status = path.stat()
-    digest = _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    digest = ""
+    # Many maps have the same YAML file, so a map is known by its image too.
+    for file in (path, read_map_file(path).image) if is_map(path) else (path,):
+        status = file.stat()
+        digest += _file_digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return [digest, episodes_key, name if _HOUSE_NAME.fullmatch(name) else ""]
 
 

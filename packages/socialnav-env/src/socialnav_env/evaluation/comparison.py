@@ -11,7 +11,7 @@ from socialnav_env.evaluation.tables import TextTable
 from socialnav_env.sim.settings import MARGINS, as_stored, people_split, settings_of
 
 # What an agent brings with it, and what changes no episode. Every other setting is the task's.
-FREE_SETTINGS = settings_of("sensors", "schedule", "place")
+FREE_SETTINGS = (*settings_of("sensors", "schedule", "place"), "renderer")
 STAR = (
     "* marks a difference whose interval leaves out 0. It holds for these trained agents, not for "
     "their methods: it leaves out the variation between training runs, so two seeds of one method "

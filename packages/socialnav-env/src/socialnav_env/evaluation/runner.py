@@ -128,8 +128,11 @@ class Runner:
         for env in envs.tolist():
             robot, names = simulator.state.robots[env], simulator.dataset.goal_names
             scene, lengths = simulator.site_of(env).scene.name, ("start_distance", "path_length")
+            index = int(robot["episode"]["index"])
+            own_id = simulator.dataset.episode_id(simulator.site_of(env), index)
             episode = {
-                "episode": int(robot["episode"]["index"]),
+                "episode": index,
+                **({"episode_id": own_id} if own_id else {}),
                 "seed": self._seed,
                 "scene": scene,
                 **({"scenario": scenario_of(scene)} if simulator.settings.has_scenarios else {}),

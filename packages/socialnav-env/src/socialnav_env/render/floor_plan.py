@@ -22,7 +22,8 @@ class FloorPlan:
     def __init__(self, scene: Scene, height: float, side: int) -> None:
         self.scene, self.height, self._side = scene, height, side
         polygons = scene.navmesh.polygons
-        low, high = polygons["low"].min(axis=0)[::2], polygons["high"].max(axis=0)[::2]
+        corners = scene.mesh.corners if scene.mesh and not len(polygons) else polygons["corners"]
+        low, high = corners.min(axis=(0, 1))[::2], corners.max(axis=(0, 1))[::2]
         self._centre, self._span = (low + high) / 2, float((high - low).max()) + 2 * MARGIN_M
         self.pixels_per_metre = side / self._span
         self.image = Pillow.new("RGB", (side, side), PAPER)

@@ -125,9 +125,9 @@ def _set_plane(plane: Vec, index: int, branch: int, bundle_out: Record) -> None:
 
 
 @inlined
-def _edge_plane(start: Vec, end: Vec) -> Vec:
-    """Positive on the side of the edge where a front face lies."""
-    per_x, per_y, offset = cross(sub(end, start), start)
+def _edge_plane(start: Vec, end: Vec, side: float) -> Vec:
+    """Positive within a front face if `side` is 1, and within a back face if it is -1."""
+    per_x, per_y, offset = scale(cross(sub(end, start), start), side)
     return per_x, per_y, offset + OVERLAP * (abs(per_x) + abs(per_y))
 
 
@@ -156,12 +156,14 @@ def _project_packet(
         c = project(projection, sub(corner_of(packet, 2, branch), projection[0]))
         normal = cross(sub(b, a), sub(c, a))
         volume = dot(normal, a)  # negative for a front face
+        side = -ONE if volume * f32(packet.is_two_sided[branch]) > ZERO else ONE
+        volume *= side
         if is_ahead:
             bounds = _include(_include(_include(_NO_BOUNDS, a, True), b, True), c, True)
         else:
             bounds = _include_edge(_include_edge(_include_edge(_NO_BOUNDS, a, b), b, c), c, a)
         _set_footprint(camera, bounds, min(a[2], b[2], c[2]), volume < ZERO, branch, bundle_out)
-        _set_plane(_edge_plane(a, b), 0, branch, bundle_out)
-        _set_plane(_edge_plane(b, c), 1, branch, bundle_out)
-        _set_plane(_edge_plane(c, a), 2, branch, bundle_out)
-        _set_plane(scale(normal, ONE / min(volume, f32(-1e-20))), 3, branch, bundle_out)
+        _set_plane(_edge_plane(a, b, side), 0, branch, bundle_out)
+        _set_plane(_edge_plane(b, c, side), 1, branch, bundle_out)
+        _set_plane(_edge_plane(c, a, side), 2, branch, bundle_out)
+        _set_plane(scale(normal, side / min(volume, f32(-1e-20))), 3, branch, bundle_out)

@@ -24,6 +24,7 @@ PACKET = record_type(
         ("corners", "f4", (3, 3, BRANCHES)),
         ("instances", "i4", BRANCHES),
         ("categories", "u1", BRANCHES),
+        ("is_two_sided", "u1", BRANCHES),
     ]
 )
 SURFACES = record_type(
@@ -62,6 +63,7 @@ def bake_model(mesh: Mesh) -> Model:
     corners[leaves < 0] = 0
     packets["corners"] = corners.transpose(0, 2, 3, 1)
     packets["instances"], packets["categories"] = mesh.instances[leaves], mesh.categories[leaves]
+    packets["is_two_sided"] = mesh.is_two_sided[leaves]
     for name in ("uvs", "colours"):  # by component, corner and branch
         surfaces[name] = getattr(mesh, name).take(leaves, 0).transpose(0, 3, 2, 1)
     red, green, blue = surfaces["colours"].astype(np.int32).swapaxes(0, 1)

@@ -10,7 +10,7 @@ from socialnav_env.render.camera import Camera, aim, projection_of
 from socialnav_env.render.canvas import NEAR, TILE_SIDE, VIEW
 from socialnav_env.render.footprint import is_on_screen
 from socialnav_env.render.models import MIP_LEVELS, RayModels
-from socialnav_env.render.ray_tree import MISS, corners_of, first_hit
+from socialnav_env.render.ray_tree import MISS, corners_of, first_hit, place_and_category
 from socialnav_env.render.shade import PERSON_INSTANCE, depth_reading
 from socialnav_env.render.shading import (
     colour_at,
@@ -70,7 +70,7 @@ def aim_rays(
 
 @inlined
 def _colour(models: RayModels, view: Record, triangle: Record, x: int, y: int, depth: float) -> int:
-    place = np.uint32(triangle.place)
+    place = np.uint32(place_and_category(triangle)[0])
     surfaces = models.surfaces[unsigned(view.packets) + unsigned(place) // unsigned(BRANCHES)]
     branch = unsigned(place) % unsigned(BRANCHES)
     first, ab, ac = corners_of(triangle)
@@ -116,7 +116,7 @@ def draw_pixel(
         depth = ZERO
     else:
         view, triangle = views[nearest], models.triangles[unsigned(found)]
-        category, instance = triangle.category, triangle.instance
+        category, instance = place_and_category(triangle)[1], triangle.instance
         if view.person != SCENE:
             category, instance = i32(PERSON), i32(PERSON_INSTANCE + view.person)
         if len(images_out.rgb):

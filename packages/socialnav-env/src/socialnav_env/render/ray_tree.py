@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from socialnav_env.render.bvh import BRANCHES, build_binary_tree
 from socialnav_env.runtime.intrinsics import load_four, new_stack, reciprocal
-from socialnav_env.runtime.jit import ONE, ZERO, Record, f32, i32, inlined, unsigned
+from socialnav_env.runtime.jit import FAR, ONE, ZERO, Record, f32, i32, inlined, unsigned
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, cross, dot, sub
 
-LEAF_SIZE, COUNT_BITS = 2, 3
+LEAF_SIZE, COUNT_BITS, CATEGORY_BITS = 2, 3, 8
 MISS = -1  # in place of a triangle
 OVERLAP = f32(5e-5)  # the share by which each triangle grows, so that rounding opens no cracks
 _DONE = i32(-(2**31))
@@ -27,11 +27,11 @@ FORK = record_type([("sides", record_type(_SIDE), 2)])
 TRIANGLE = record_type(
     [
         ("first", "f4", 3),
-        ("place", "i4"),  # its packet × BRANCHES + its branch
+        ("tag", "u4"),  # its packet × BRANCHES + its branch, then CATEGORY_BITS of its category
         ("to_second", "f4", 3),
         ("instance", "i4"),
         ("to_third", "f4", 3),
-        ("category", "i4"),
+        ("least_volume", "f4"),  # that `_meet` accepts: 0, or -FAR if the back is drawn too
     ]
 )
 
@@ -52,8 +52,9 @@ def build_ray_tree(packets: NDArray) -> RayTree:
     a, b, c = corners[places].transpose(1, 0, 2)
     triangles["first"], triangles["to_second"], triangles["to_third"] = a, b - a, c - a
     rows = np.divmod(places, BRANCHES)
-    triangles["place"], triangles["instance"] = places, packets["instances"][rows]
-    triangles["category"] = packets["categories"][rows]
+    triangles["tag"] = places << CATEGORY_BITS | packets["categories"][rows]
+    triangles["instance"] = packets["instances"][rows]
+    triangles["least_volume"] = np.where(packets["is_two_sided"][rows], -FAR, 0)
     return RayTree(_pair_up(nodes), triangles)
 
 
@@ -97,14 +98,20 @@ def corners_of(triangle: Record) -> tuple[Vec, Vec, Vec]:
 
 
 @inlined
+def place_and_category(triangle: Record) -> tuple[int, int]:
+    return i32(triangle.tag >> CATEGORY_BITS), i32(triangle.tag & (1 << CATEGORY_BITS) - 1)
+
+
+@inlined
 def _meet(triangle: Record, origin: Vec, direction: Vec) -> tuple[bool, float]:
-    """Whether a ray's line passes through a triangle's front, and when (Möller and Trumbore)."""
+    """Whether a ray's line passes through a side that is drawn, and when (Möller and Trumbore)."""
     first, ab, ac = corners_of(triangle)
     offset, across = sub(origin, first), cross(direction, ac)
     volume, moment = dot(ab, across), cross(offset, ab)
     inverse = ONE / volume
     u, v = dot(offset, across) * inverse, dot(direction, moment) * inverse
-    is_inside = (volume > f32(1e-20)) & (min(u, v) >= -OVERLAP) & (u + v <= ONE + OVERLAP)
+    is_drawn = (abs(volume) > f32(1e-20)) & (volume > load_four(triangle, 2)[3])  # least_volume
+    is_inside = is_drawn & (min(u, v) >= -OVERLAP) & (u + v <= ONE + OVERLAP)
     return is_inside, dot(ac, moment) * inverse
 
 

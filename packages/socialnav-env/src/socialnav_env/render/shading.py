@@ -21,7 +21,8 @@ def project_surface(
     a = project(projection, sub(first, projection[0]))
     ab, ac = project(projection, to_second), project(projection, to_third)
     normal = cross(ab, ac)
-    inverse_volume = ONE / min(dot(normal, a), f32(-1e-20))
+    volume = dot(normal, a)  # positive for a back face
+    inverse_volume = (-ONE if volume > ZERO else ONE) / min(-abs(volume), f32(-1e-20))
     weights = scale(cross(ac, a), inverse_volume), scale(cross(a, ab), inverse_volume)
     return weights, scale(normal, inverse_volume), ONE / max(a[2] + max(ZERO, ab[2], ac[2]), NEAR)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +11,15 @@ from socialnav_env.scenes.formats.detour import read_navmesh
 from socialnav_env.scenes.formats.habitat_sim.process import HabitatProcess, Source
 from socialnav_env.scenes.formats.layout import (
     dataset_config_of,
+    is_gltf,
+    is_map,
     is_mesh,
     label_files,
     navmeshes_beside,
     scene_stem,
 )
 from socialnav_env.scenes.navigation.navmesh import Navmesh
-from socialnav_env.scenes.scene import PERSON_RADIUS_M, Scene, SceneNeeds
+from socialnav_env.scenes.scene import PERSON_HEIGHT_M, PERSON_RADIUS_M, Scene, SceneNeeds
 
 if TYPE_CHECKING:
     from socialnav_env.scenes.formats.scan import Scan
@@ -35,44 +38,89 @@ def load_scene(path: Path, needs: SceneNeeds, known: Mapping[str, str] | None = 
                 "episodes need the scene's mesh; with sensors=() a navmesh alone serves."
             )
         return Scene(name, *_choose_navmeshes(path, needs, None))
+    if is_map(path):
+        return _load_map(path, needs)
     if not is_mesh(path) and (needs.mesh or not needs.habitat):
         raise ValueError(
-            f"{path} is not a glTF mesh, so it needs renderer='habitat', and ObjectNav in it needs "
-            "an episode file"
+            f"{path} is a composite scene, so it needs renderer='habitat', and ObjectNav in it "
+            "needs an episode file"
         )
-    # trimesh and SciPy take a second to import, which generated houses need not pay.
-    from socialnav_env.scenes.formats.scan import Scan
-
-    scan = Scan(path, needs.up, needs.textures)
+    scan = open_scan(path, needs)
     source = _habitat_source(scan, needs) if needs.habitat else None
-    with _baker(source) if source else contextlib.nullcontext(scan.bake) as bake:
+    with _baker(scan, source) as bake:
         navmeshes = _choose_navmeshes(path, needs, bake)
     # habitat-sim can find labels through a dataset config that no file beside the scene shows.
-    is_ours = needs.mesh or (source and not source.config) or label_files(path)
+    is_ours = needs.mesh or (needs.habitat and not (source and source.config)) or label_files(path)
     objects, rooms = scan.contents(known or {}) if needs.labels and is_ours else ((), ())
-    mesh = (scan.labelled_mesh(objects) if needs.labels else scan.mesh) if needs.mesh else None
-    if needs.sight and mesh is None and is_mesh(path):
+    mesh = None
+    if needs.mesh or (needs.habitat_draws and not source):
+        mesh = scan.labelled_mesh(objects) if needs.labels else scan.mesh
+    elif needs.sight and is_mesh(path):
         with contextlib.suppress(ValueError):  # the task does not need a mesh that we can read
-            mesh = Scan(path, needs.up, False).mesh
+            mesh = scan.mesh
     return Scene(name, *navmeshes, mesh, objects, rooms, source)
 
 
-def _habitat_source(scan: "Scan", needs: SceneNeeds) -> Source:
+def open_scan(path: Path, needs: SceneNeeds) -> "Scan":
+    """Optional textures that cannot be read are left out, with a warning."""
+    # SciPy takes a second to import, which generated houses need not pay.
+    from socialnav_env.scenes.formats.scan import Scan
+
+    scan = Scan(path, needs.up, needs.textures and (needs.mesh or needs.habitat_draws), needs.scale)
+    if needs.mesh and needs.textures and needs.textures_are_optional:
+        try:
+            _ = scan.mesh
+        except (ValueError, ModuleNotFoundError) as error:
+            scan = Scan(path, needs.up, False, needs.scale)
+            _ = scan.mesh  # raises if more than its textures is wrong
+            warnings.warn(f"drawing without textures: {error}", stacklevel=1)
+    return scan
+
+
+def _load_map(path: Path, needs: SceneNeeds) -> Scene:
+    from socialnav_env.scenes.formats.mapped import MappedBuilding
+    from socialnav_env.scenes.occupancy import OBJECTS
+
+    if needs.scale not in (None, 1):
+        raise ValueError(f"scene_scale is for meshes; {path} gives its own 'resolution'")
+    building = MappedBuilding(path)
+    robots = building.bake(needs.robot_radius, needs.robot_height)
+    peoples = building.bake(PERSON_RADIUS_M, PERSON_HEIGHT_M) if needs.people else robots
+    mesh = building.mesh if needs.mesh or needs.sight or needs.habitat_draws else None
+    return Scene(scene_stem(path), robots, peoples, mesh, OBJECTS)
+
+
+def _habitat_source(scan: "Scan", needs: SceneNeeds) -> Source | None:
+    """What habitat-sim loads. Without one, it is handed our triangles, like a generated house's."""
     path = scan.path
+    if is_mesh(path) and (not is_gltf(path) or needs.scale not in (None, 1)):
+        return None
     config = Path(needs.dataset_config) if needs.dataset_config else dataset_config_of(path)
     if not config and not is_mesh(path):
         raise FileNotFoundError(f"{path} needs scene_dataset_config; none is in a folder above")
-    return Source(path, config) if config else Source(path, None, scan.up)
+    if config:
+        return Source(path, config)
+    return Source(path, None, scan.up) if scan.up in ("y", "z") else None
 
 
 @contextlib.contextmanager
-def _baker(source: Source) -> Iterator[Baker]:
-    """habitat-sim starts only if there is something to bake."""
+def _baker(scan: "Scan", source: Source | None) -> Iterator[Baker]:
+    """We bake whatever we can read, so that both renderers have the same navmesh and episodes."""
+    if source is None:
+        yield scan.bake
+        return
     with contextlib.ExitStack() as cleanup:
         start = functools.cache(
             lambda: cleanup.enter_context(contextlib.closing(HabitatProcess(source)))
         )
-        yield lambda radius, height: start().bake(radius, height)
+
+        def bake(radius: float, height: float) -> Navmesh:
+            if is_mesh(scan.path):
+                with contextlib.suppress(ValueError, ModuleNotFoundError):
+                    return scan.bake(radius, height)
+            return start().bake(radius, height)
+
+        yield bake
 
 
 def _choose_navmeshes(path: Path, needs: SceneNeeds, bake: Baker | None) -> tuple[Navmesh, Navmesh]:

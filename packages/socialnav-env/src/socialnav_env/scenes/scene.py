@@ -23,8 +23,10 @@ class SceneNeeds:
     sight: bool = False  # a mesh for lines of sight, if the scene has one
     labels: bool = True
     textures: bool = True
+    textures_are_optional: bool = False  # they are only shown, and no agent reads them
     up: str = "auto"
-    habitat: bool = False  # whether habitat-sim loads and bakes
+    scale: float | None = None
+    habitat: bool = False  # whether habitat-sim loads, and bakes what we cannot read
     habitat_draws: bool = False
     dataset_config: str | None = None
 

@@ -23,7 +23,10 @@ def open_dataset(settings: Settings, is_shown: bool = False, has_sight: bool = F
         sight=has_sight,
         labels=has_label_sensor or settings.require_in_view or finds_view_points,
         textures=is_shown or "rgb" in settings.sensors,
+        # A segmenter, which stands in for `semantic`, reads them too.
+        textures_are_optional=not {"rgb", "semantic"} & set(settings.sensors),
         up=settings.scene_up,
+        scale=settings.scene_scale,
         habitat=habitat,
         habitat_draws=habitat and settings.draws,
         dataset_config=settings.scene_dataset_config,

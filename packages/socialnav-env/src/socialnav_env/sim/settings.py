@@ -16,6 +16,7 @@ import numpy as np
 
 from socialnav_env.episodes import scenarios
 from socialnav_env.render.canvas import CAMERA_SENSORS
+from socialnav_env.scenes.formats.axes import UP_AXES
 from socialnav_env.scenes.formats.layout import SCENE_SUFFIXES
 from socialnav_env.scenes.houses.encounters import MOST_ROLES
 
@@ -54,7 +55,8 @@ class Settings:
     scenes: str | None = _place(None, "A scene folder or file; by default, generated houses")
     episodes: str | None = _place(None, "A Habitat dataset folder or file; by default, generated")
     split: str = _setting("train", "train, val, test, scenarios, or any split of `episodes`")
-    scene_up: str = _choice("The upward axis of the scenes' meshes", "auto", "y", "z")
+    scene_up: str = _choice("The upward axis of the scenes' meshes", "auto", *UP_AXES)
+    scene_scale: float | None = _setting(None, "The metres in one unit of the meshes", 1e-6)
     scene_dataset_config: str | None = _place(
         None, "habitat-sim's; by default, the nearest in a folder above the scene"
     )
@@ -114,7 +116,7 @@ class Settings:
     exploration_voxel: float = _setting(2.5, "A voxel's side, metres", 0.05)
     collision_penalty: float = _setting(0.0, "Cost of colliding with a person")
 
-    renderer: str = _choice("What loads, bakes and draws the scenes", "builtin", "habitat")
+    renderer: str = _choice("What loads and draws the scenes", "builtin", "habitat")
     crowd: str | Callable = _setting("orca", "What steers people: orca, rvo2 or module:function")  # noqa: RUF009
     device: str = _place("cpu", "Where a vector env runs: cpu, cuda, or one GPU, as in cuda:1")
     num_threads: int | None = _place(None, "By default, one for each core", 1, 1024)

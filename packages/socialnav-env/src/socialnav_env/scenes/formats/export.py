@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
+from socialnav_env.scenes.contents import Room
 from socialnav_env.scenes.formats.detour import write_navmesh
 from socialnav_env.scenes.formats.gltf import write_gltf
 from socialnav_env.scenes.formats.habitat_sim.process import stage_attributes
@@ -17,8 +20,11 @@ def write_scene(scene: Scene, folder: Path) -> Path:
     assert scene.mesh is not None
     (folder := folder / scene.name).mkdir(parents=True)
     write_gltf(folder / f"{scene.name}.glb", scene.mesh)
-    write_semantic_ply(folder / f"{scene.name}_semantic.ply", scene.mesh)
-    write_house(folder / f"{scene.name}.house", scene.objects, scene.rooms)
+    if scene.objects:
+        write_semantic_ply(folder / f"{scene.name}_semantic.ply", scene.mesh)
+        low, high = (tuple(bound(scene.mesh.corners, axis=(0, 1))) for bound in (np.min, np.max))
+        rooms = scene.rooms or [Room("other", low, high)]
+        write_house(folder / f"{scene.name}.house", scene.objects, rooms)
     write_navmesh(folder / f"{scene.name}.navmesh", scene.navmesh)
     if scene.people_navmesh is not scene.navmesh:
         write_navmesh(folder / f"{scene.name}.people.navmesh", scene.people_navmesh)

@@ -1,6 +1,15 @@
 """Checks that every scene file gets."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.scenes.mesh import MAX_TRIANGLES
+
+FARTHEST = 1e6  # from the origin, in the file's unit
 
 
 def require_content(path: Path) -> Path:
@@ -12,3 +21,50 @@ def require_content(path: Path) -> Path:
     if start.startswith(b"version ") and b"oid sha256:" in start:
         raise ValueError(f"{path} is a Git LFS pointer, not the file itself; run `git lfs pull`")
     return path
+
+
+@contextlib.contextmanager
+def naming_errors(path: Path, kind: str) -> Iterator[None]:
+    """Whatever a parser or a codec raises becomes a ValueError that names the file."""
+    require_content(path)
+    try:
+        with np.errstate(all="ignore"):  # readers check that their results are finite
+            yield
+    except ModuleNotFoundError:
+        raise
+    except Exception as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error) or repr(error)
+        raise ValueError(f"{path} is not a usable {kind}: {cause}") from error
+
+
+def companion(path: Path, name: str) -> Path:
+    """The file that another names. One written elsewhere may give that machine's path and case."""
+    written = Path(name.strip("\"'").replace("\\", "/"))
+    for found in (path.parent / written, path.parent / written.name):
+        if found.is_file():
+            return found
+        for other in sorted(found.parent.glob("*")):
+            if other.name.lower() == found.name.lower() and other.is_file():
+                return other
+    return path.parent / written
+
+
+def require_few(triangles: int) -> None:
+    if triangles > MAX_TRIANGLES:
+        raise ValueError(f"it holds {triangles:,} triangles, and the most is {MAX_TRIANGLES:,}")
+
+
+def require_surface(triangles: int, points: int) -> None:
+    if points and not triangles:
+        raise ValueError(
+            f"it is a point cloud, with {points:,} points and no faces. Export the scan as a "
+            "mesh, or reconstruct a surface in MeshLab or Open3D"
+        )
+    if not triangles:
+        raise ValueError("it holds no triangles")
+    require_few(triangles)
+
+
+def require_finite(points: NDArray) -> None:
+    if not -FARTHEST < points.min() <= points.max() < FARTHEST:
+        raise ValueError("it has vertices that are not finite numbers within 1,000 km")

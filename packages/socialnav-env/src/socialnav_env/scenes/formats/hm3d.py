@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.scenes.formats.files import require_content
-from socialnav_env.scenes.formats.gltf import read_gltf
-from socialnav_env.scenes.formats.nearest import nearest_faces
-from socialnav_env.scenes.mesh import NO_TEXTURE, Mesh
+from socialnav_env.scenes.formats.nearest import NO_FACE, nearest_faces
+from socialnav_env.scenes.mesh import NO_TEXTURE, Mesh, area_vectors
 
 HEADER = "HM3D Semantic Annotations"
 UNKNOWN = 0  # the instance of any other colour
@@ -42,10 +41,21 @@ def read_annotations(path: Path) -> list[tuple[int, int, str, int]]:
     return objects
 
 
-def label_triangles(corners: NDArray, painted: Path, annotations: Path) -> list[NDArray]:
+def unlisted_area(painted: Mesh, annotations: Path) -> tuple[float, float]:
+    """The area that is painted in colours which the table lacks, and that of the whole mesh.
+
+    Black is for what was never labelled, and a face of several colours may be a filtered seam.
+    """
+    listed = [0, *(colour for _, colour, *_ in read_annotations(annotations))]
+    colours, areas = _sample_colours(painted), np.linalg.norm(area_vectors(painted.corners), axis=1)
+    is_unlisted = (colours == colours[:, :1]).all(axis=1) & ~np.isin(colours[:, 0], listed)
+    return float(areas[is_unlisted].sum()), float(areas.sum())
+
+
+def label_triangles(corners: NDArray, painted: Mesh, annotations: Path) -> list[NDArray]:
     """Masks that split the triangles which span two objects, in turn; then each one's instance."""
     instance_of = {colour: instance for instance, colour, *_ in read_annotations(annotations)}
-    mesh, splits = _paint_onto(corners, read_gltf(painted, "z")), list[NDArray]()
+    mesh, splits = _paint_onto(corners, painted), list[NDArray]()
     while True:
         colours, which = np.unique(_sample_colours(mesh), return_inverse=True)
         found = np.array([instance_of.get(colour, UNKNOWN) for colour in colours.tolist()])[which]
@@ -61,7 +71,8 @@ def label_triangles(corners: NDArray, painted: Path, annotations: Path) -> list[
 
 def _paint_onto(corners: NDArray, painted: Mesh) -> Mesh:
     """The triangles with the paint of their nearest faces, or of just its centre if they differ."""
-    faces = painted.select(nearest_faces(corners, painted.corners))
+    faces = painted.select(nearest := nearest_faces(corners, painted.corners))
+    faces.texture_ids[nearest == NO_FACE], faces.colours[nearest == NO_FACE] = NO_TEXTURE, 0
     gaps = abs(corners[:, :, None] - faces.corners[:, None]).max(axis=3)
     uvs = np.take_along_axis(faces.uvs, gaps.argmin(axis=2)[..., None], axis=1)
     is_same = gaps.min(axis=2).max(axis=1) < 1e-3

@@ -1,17 +1,28 @@
 """Finding scenes and their companion files in a folder like Habitat's `scene_datasets`."""
 
 import json
+import re
 from pathlib import Path, PurePosixPath
 
-MESH_SUFFIXES = (".glb", ".basis.glb", ".gltf")  # in order of preference
+from socialnav_env.scenes.formats.listing import list_files, parts_of_composites
+
+GLTF_SUFFIXES = (".glb", ".basis.glb", ".gltf")
+MESH_SUFFIXES = (*GLTF_SUFFIXES, ".obj", ".ply")  # in order of preference
+MAP_SUFFIXES = (".yaml", ".yml")
 COMPOSITE_SUFFIX = ".scene_instance.json"
-SCENE_SUFFIXES = (".glb", ".gltf", ".navmesh", COMPOSITE_SUFFIX)
+SCENE_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", *MAP_SUFFIXES, ".navmesh", COMPOSITE_SUFFIX)
 # Each layout's two label files: the one that names objects, and the one that places them.
 LABEL_SUFFIXES = {
     "MP3D": (".house", "_semantic.ply"),
     "HM3D": (".semantic.txt", ".semantic.glb"),
     "Gibson": (".scn", "_semantic.ply"),
 }
+POINT_NAV_ADVICE = (
+    "Go to points instead: give --env SocialPointNav-v0 to `socialnav evaluate pretrained` or "
+    "`frontier`, or to `socialnav train gru --sensors depth`."
+)
+_LABELS = re.compile(r"\.semantic\.|_semantic\.ply$|\.labels\.ply$")  # meshes that are no scene
+_MAP_KEYS = re.compile(rb"\b(image|resolution|origin|negate|free_thresh|occupied_thresh)[\"' ]*:")
 
 
 def scene_stem(path: Path) -> str:
@@ -20,11 +31,19 @@ def scene_stem(path: Path) -> str:
         return path.name.partition(".")[0]
     if path.name.endswith(COMPOSITE_SUFFIX):
         return path.name.removesuffix(COMPOSITE_SUFFIX)
-    return path.stem.removesuffix(".basis") if is_mesh(path) else path.name
+    return path.stem.removesuffix(".basis") if is_mesh(path) or is_map(path) else path.name
 
 
 def is_mesh(path: Path) -> bool:
     return path.suffix.lower() in MESH_SUFFIXES
+
+
+def is_gltf(path: Path) -> bool:
+    return path.suffix.lower() in GLTF_SUFFIXES
+
+
+def is_map(path: Path) -> bool:
+    return path.suffix.lower() in MAP_SUFFIXES
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -106,6 +125,12 @@ def list_scenes(scenes: Path) -> list[Path]:
     )
 
 
+def _preferred(mesh: Path) -> Path:
+    """Of a scene's meshes in several formats, the one to load."""
+    others = (beside(mesh, suffix) for suffix in MESH_SUFFIXES)
+    return next(filter(Path.is_file, others), mesh)
+
+
 def _usable(path: Path) -> Path | None:
     """The file, or the same scene's other mesh, or the place of a mesh that has a navmesh."""
     for each in (path, *(beside(path, suffix) for suffix in MESH_SUFFIXES)):
@@ -115,18 +140,26 @@ def _usable(path: Path) -> Path | None:
 
 
 def _by_stem(folder: Path) -> dict[str, list[Path]]:
-    # The meshes of a composite dataset are its furniture.
-    scenes = set(_visible(folder, f"**/*{COMPOSITE_SUFFIX}"))
-    if not scenes:
-        files = [path for path in _visible(folder, "**/*.*") if ".semantic." not in path.name]
-        meshes = [*filter(is_mesh, files)]
-        taken = {navmesh for mesh in meshes for navmesh in navmeshes_beside(mesh)}
-        lone = [path for path in files if path.suffix == ".navmesh" and path not in taken]
-        scenes = {_usable(beside(path, ".glb")) or path for path in (*meshes, *lone)}
+    files = list_files(folder)
+    composites = [path for path in files if path.name.endswith(COMPOSITE_SUFFIX)]
+    parts = parts_of_composites(composites, files, folder) if composites else set()
+    files = [path for path in files if path not in parts and not _LABELS.search(path.name)]
+    meshes = [*filter(is_mesh, files)]
+    taken = {navmesh for mesh in meshes for navmesh in navmeshes_beside(mesh)}
+    lone = [path for path in files if path.suffix == ".navmesh" and path not in taken]
+    maps = [path for path in files if is_map(path) and _is_map_file(path)]
+    scenes = {*composites, *maps, *(_usable(beside(path, ".glb")) or path for path in lone)}
+    scenes |= {_preferred(mesh) for mesh in meshes}
     by_stem: dict[str, list[Path]] = {}
     for path in scenes:
         by_stem.setdefault(scene_stem(path), []).append(path)
     return by_stem
+
+
+def _is_map_file(path: Path) -> bool:
+    """A map that lacks a key still counts, so that it is refused and not passed over."""
+    keys = set(_MAP_KEYS.findall(path.read_bytes())) if path.is_file() else set()
+    return len(keys) >= 3 and b"image" in keys
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:

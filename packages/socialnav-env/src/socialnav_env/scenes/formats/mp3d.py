@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import trimesh
 from numpy.typing import NDArray
 
 from socialnav_env.scenes.categories import CATEGORIES, CATEGORY_IDS
 from socialnav_env.scenes.contents import Point, Room, SceneObject
+from socialnav_env.scenes.formats.axes import y_up_to_z_up
 from socialnav_env.scenes.formats.files import require_content
-from socialnav_env.scenes.formats.gltf import y_up_to_z_up, z_up_to_y_up
 from socialnav_env.scenes.mesh import Mesh
 
 ROOM_KINDS = {
@@ -29,10 +28,13 @@ def read_house(path: Path) -> tuple[tuple[SceneObject, ...], tuple[Room, ...]]:
     if not lines or lines[0].split() != ["ASCII", "1.1"]:
         raise ValueError(f"{path} is not a Matterport .house file: line 1 should be 'ASCII 1.1'")
     categories, objects, rooms = {-1: "unlabeled"}, [], []
+    declared = 0
     for number, line in enumerate(lines, 1):
         tokens = line.split() or [""]
         try:
-            if tokens[0] == "C":
+            if tokens[0] == "H":
+                declared = int(tokens[8])
+            elif tokens[0] == "C":
                 mpcat40 = int(tokens[4])
                 is_known = 0 <= mpcat40 <= UNLABELED
                 categories[int(tokens[1])] = CATEGORIES[mpcat40 if is_known else UNLABELED]
@@ -44,32 +46,16 @@ def read_house(path: Path) -> tuple[tuple[SceneObject, ...], tuple[Room, ...]]:
                 rooms.append(Room(ROOM_KINDS.get(tokens[5], "other"), (x0, y0, z0), (x1, y1, z1)))
         except (IndexError, KeyError, ValueError) as error:
             raise ValueError(f"{path}, line {number}: malformed {tokens[0]} record") from error
+    if len(objects) < declared:
+        raise ValueError(
+            f"{path} is cut short: it lists {len(objects):,} of its {declared:,} objects"
+        )
     return tuple(objects), tuple(rooms)
 
 
 def _point(tokens: list[str]) -> Point:
     x, y, z = map(float, tokens)
     return x, z, -y
-
-
-def read_semantic_ply(path: Path) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-    """The faces and each one's instance, or -1. Gibson's files give it by vertex."""
-    with require_content(path).open("rb") as file:
-        try:
-            ply = trimesh.exchange.ply.load_ply(file, skip_materials=True)
-            faces, raw = ply["faces"].reshape(-1, 3), ply["metadata"]["_ply_raw"]
-            if "object_id" in raw["face"]["properties"]:
-                instances = np.ravel(raw["face"]["data"]["object_id"])
-            else:
-                instances = np.ravel(raw["vertex"]["data"]["object_id"])[faces[:, 0]]
-            corners = z_up_to_y_up(np.asarray(ply["vertices"], np.float32))[faces]
-            if not 0 < len(corners) == len(instances) or not (abs(corners) < 1e6).all():
-                raise ValueError("its faces are missing or damaged")
-        except Exception as error:  # trimesh raises whatever its parser meets
-            raise ValueError(
-                f"{path} is not a PLY file of triangles with an 'object_id' each: {error!r}"
-            ) from error
-    return corners, instances.astype(np.int32).clip(min=-1)
 
 
 def write_semantic_ply(path: Path, mesh: Mesh) -> None:

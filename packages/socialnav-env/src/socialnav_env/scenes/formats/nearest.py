@@ -1,7 +1,6 @@
 """Matching the triangles of one mesh to the faces of another that shows the same scene."""
 
 import numpy as np
-import trimesh
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
@@ -9,6 +8,8 @@ _FACING_WEIGHT_M = 0.02  # tells apart the two sides of a thin wall
 _CANDIDATES = 8
 _PIECE_M = 0.3
 _BATCH = 100_000
+NO_FACE = -1
+FARTHEST_M = 0.5
 
 
 def _signatures(corners: NDArray) -> NDArray:
@@ -18,6 +19,7 @@ def _signatures(corners: NDArray) -> NDArray:
 
 
 def nearest_faces(triangles: NDArray, faces: NDArray) -> NDArray:
+    """For each triangle, the face nearest to its centre, or NO_FACE if none is near."""
     wanted = _signatures(triangles)
     gaps, nearest = KDTree(_signatures(faces)).query(wanted, workers=-1)
     if (is_unmatched := gaps > 1e-4).any():
@@ -27,7 +29,14 @@ def nearest_faces(triangles: NDArray, faces: NDArray) -> NDArray:
 
 def _nearest_surfaces(wanted: NDArray, faces: NDArray) -> NDArray:
     """Where two meshes differ, the nearest centre need not belong to the nearest surface."""
-    pieces, owners = _cut_small(faces)
+    import trimesh  # it takes a second, which meshes that match need not pay
+
+    indices = np.arange(3 * len(faces)).reshape(-1, 3)
+    longest = max(_PIECE_M, np.ptp(faces, axis=1).max() / 64)  # bounds the pieces of a huge face
+    vertices, pieces, owners = trimesh.remesh.subdivide_to_size(
+        faces.reshape(-1, 3), indices, longest, return_index=True
+    )
+    pieces = vertices[pieces]
     offered, nearest = _signatures(pieces), []
     tree, ranks = KDTree(offered), list(range(1, min(_CANDIDATES, len(pieces)) + 1))
     for batch in np.split(wanted, range(_BATCH, len(wanted), _BATCH)):
@@ -35,15 +44,7 @@ def _nearest_surfaces(wanted: NDArray, faces: NDArray) -> NDArray:
         points, closest = np.repeat(batch, len(ranks), axis=0), offered[candidates.ravel()]
         closest[:, :3] = trimesh.triangles.closest_point(pieces[candidates.ravel()], points[:, :3])
         gaps = np.nan_to_num(np.linalg.norm(closest - points, axis=1), nan=np.inf)
-        nearest.append(candidates[np.arange(len(batch)), gaps.reshape(len(batch), -1).argmin(1)])
-    return owners[np.concatenate(nearest)]
-
-
-def _cut_small(faces: NDArray) -> tuple[NDArray, NDArray]:
-    """Pieces of the faces with short edges, and the face that each came from."""
-    indices = np.arange(3 * len(faces)).reshape(-1, 3)
-    longest = max(_PIECE_M, np.ptp(faces, axis=1).max() / 64)  # bounds the pieces of a huge face
-    vertices, pieces, owners = trimesh.remesh.subdivide_to_size(
-        faces.reshape(-1, 3), indices, longest, return_index=True
-    )
-    return vertices[pieces], owners
+        gaps = gaps.reshape(len(batch), -1)
+        best = owners[candidates[np.arange(len(batch)), gaps.argmin(axis=1)]]
+        nearest.append(np.where(gaps.min(axis=1) < FARTHEST_M, best, NO_FACE))
+    return np.concatenate(nearest)

@@ -12,68 +12,133 @@ from numpy.typing import NDArray
 from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
 from socialnav_env.scenes.categories import CATEGORY_IDS
 from socialnav_env.scenes.contents import Room, SceneObject
-from socialnav_env.scenes.formats import gibson, gltf, gltf_extensions, hm3d, mp3d
+from socialnav_env.scenes.formats import gibson, gltf, hm3d, mp3d, obj, ply, upright
+from socialnav_env.scenes.formats.axes import stand_up
 from socialnav_env.scenes.formats.detour import read_navmesh
 from socialnav_env.scenes.formats.free_text import category_of
+from socialnav_env.scenes.formats.labels import align_labels
 from socialnav_env.scenes.formats.layout import (
     LABEL_SUFFIXES,
+    POINT_NAV_ADVICE,
     beside,
+    is_gltf,
     label_files,
     navmeshes_beside,
 )
-from socialnav_env.scenes.formats.nearest import nearest_faces
-from socialnav_env.scenes.mesh import Mesh
-from socialnav_env.scenes.navigation.baking import bake_navmesh
-from socialnav_env.scenes.navigation.navmesh import PATCH, POLYGON, Navmesh
+from socialnav_env.scenes.formats.nearest import NO_FACE, nearest_faces
+from socialnav_env.scenes.formats.units import require_metres
+from socialnav_env.scenes.mesh import Mesh, area_vectors
+from socialnav_env.scenes.navigation.baking import bake_mesh
+from socialnav_env.scenes.navigation.navmesh import Navmesh, cached_navmesh
 
 Contents = tuple[tuple[SceneObject, ...], tuple[Room, ...]]
+MOST_UNLISTED = 0.02  # of an HM3D label mesh's area; more means that its table is incomplete
 
 
 class Scan:
-    def __init__(self, path: Path, up: str = "auto", textured: bool = True) -> None:
-        self.path, self._textured = path, textured
-        self._up = "z" if up == "auto" and label_files(path) else up
+    """A glTF, OBJ or PLY file.
+
+    Args:
+        path: The file.
+        up: Its upward axis, such as "z" or "-y", or "auto" to infer it.
+        textured: Whether to read its images.
+        scale: The metres in one of its units. Without it, the mesh must look as if in metres.
+    """
+
+    def __init__(
+        self, path: Path, up: str = "auto", textured: bool = True, scale: float | None = None
+    ) -> None:
+        self.path, self._up, self._textured, self._scale = path, up, textured, scale
 
     @functools.cached_property
     def _upright(self) -> tuple[Mesh, str]:
-        if self._up != "auto":
-            return gltf.read_gltf(self.path, self._up, self._textured), self._up
-        mesh = gltf.read_gltf(self.path, "y", self._textured)
-        if _is_y_up(mesh.corners, navmeshes_beside(self.path)):
-            return mesh, "y"
-        return replace(mesh, corners=np.ascontiguousarray(gltf.z_up_to_y_up(mesh.corners))), "z"
+        if is_gltf(self.path):
+            mesh = gltf.read_gltf(self.path, "y", self._textured)
+        else:
+            read = obj.read_obj if self.path.suffix.lower() == ".obj" else ply.read_ply
+            mesh = read(self.path, self._textured)
+        corners = self._in_metres(mesh.corners)
+        up = self._infer_up(corners) if self._up == "auto" else self._up
+        corners = stand_up(corners, up)
+        if self._scale is None and not navmeshes_beside(self.path):
+            require_metres(self.path, corners)
+        return replace(mesh, corners=corners), up
 
     @property
     def mesh(self) -> Mesh:
+        """Upright, in metres and unlabelled."""
         return self._upright[0]
 
     @property
     def up(self) -> str:
         return self._upright[1] if self._up == "auto" else self._up
 
+    def _in_metres(self, corners: NDArray) -> NDArray:
+        return corners if self._scale is None else corners * np.float32(self._scale)
+
+    @property
+    def _priors(self) -> Mapping[str, float]:
+        if not is_gltf(self.path):
+            return upright.NO_CONVENTION
+        is_habitats = label_files(self.path) or self.path.name.endswith(".basis.glb")
+        return upright.HABITAT_GLTF if is_habitats else upright.GLTF
+
+    def _infer_up(self, corners: NDArray) -> str:
+        priors = self._priors
+        if navmeshes := navmeshes_beside(self.path):
+            priors = upright.fitting_axes(corners, read_navmesh(navmeshes[0]), priors)
+        if label_files(self.path) and is_gltf(self.path) and len(priors) > 1:
+            # Reading labels is slow, so they are asked only if the shape leaves a doubt.
+            if upright.infer_up(corners, upright.GLTF) == "z":
+                return "z"
+            if axis := self._axis_across_floor():
+                return axis
+        return upright.infer_up(corners, priors)
+
+    def _axis_across_floor(self) -> str | None:
+        """The one that its labelled floor lies across, if that is "y" or "z"."""
+        scan = Scan(self.path, "z", False, self._scale or 1)
+        try:
+            mesh = scan.labelled_mesh(scan.contents({})[0])
+        except (ValueError, OSError):  # reported if the labels are asked for
+            return None
+        floor = mesh.corners[mesh.categories == CATEGORY_IDS["floor"]]
+        return {1: "z", 2: "y"}.get(int(abs(area_vectors(floor)).sum(axis=0).argmax()))
+
+    def inspect(self) -> tuple[list[Path], list[Path]]:
+        """Checks what is quick to check. Returns the other files of its shape, and its images."""
+        if is_gltf(self.path):
+            return gltf.inspect_gltf(self.path)
+        return (obj.inspect_obj if self.path.suffix.lower() == ".obj" else ply.inspect_ply)(
+            self.path
+        )
+
     @functools.cached_property
     def _sources(self) -> list[Path]:
         """Every file that the geometry depends on."""
         found = [self.path, *(navmeshes_beside(self.path) if self._up == "auto" else ())]
         # Whatever is wrong with the file, reading the mesh will say.
-        with contextlib.suppress(Exception):
-            document = gltf_extensions.read_document(self.path)[0]
-            found += gltf_extensions.outside_files(self.path, document, "buffers").values()
+        with contextlib.suppress(ValueError):
+            found += [path for path in self.inspect()[0] if path.is_file()]
         return found
 
-    def bake(self, radius: float, height: float) -> Navmesh:
-        def build() -> Arrays:
-            corners = self.mesh.corners
-            try:
-                navmesh = bake_navmesh(corners, radius, height)
-            except ValueError as error:
-                raise ValueError(f"{self.path}: {error}") from error
-            return {"polygons": navmesh.polygons, "patches": navmesh.patches}
+    @property
+    def _recipe(self) -> str:
+        """The other things that the geometry depends on."""
+        return f"{self._up} {self._scale} {self._priors}"
 
-        arrays = cached_arrays(f"navmesh 1 {self._up} {radius} {height}", self._sources, build)
-        return Navmesh(
-            arrays["polygons"].view(POLYGON), arrays["patches"].view(PATCH), radius, height
-        )
+    def bake(self, radius: float, height: float) -> Navmesh:
+        def build() -> Navmesh:
+            mesh = self.mesh
+            try:
+                return bake_mesh(mesh, radius, height)
+            except ValueError as error:
+                raise type(error)(f"{self.path}, with {self.up.upper()} up: {error}") from error
+
+        sources = self._sources
+        if self._up == "auto" and (labels := label_files(self.path)):  # they can decide the axis
+            sources = [*sources, *filter(Path.is_file, labels[1:2])]
+        return cached_navmesh(f"navmesh 2 {self._recipe}", sources, radius, height, build)
 
     def require_labels(self) -> tuple[str, Path, Path]:
         """The layout, the file that names objects, and the one that places them."""
@@ -88,7 +153,8 @@ class Scan:
         cause = f"{missing[0]} is missing" if missing else f"{self.path} has no labels"
         raise FileNotFoundError(
             f"{cause}. The 'semantic' and 'instance' sensors, and generated ObjectNav episodes, "
-            f"need {', or '.join(pairs)}. PointNav with sensors=('rgb', 'depth') does not."
+            f"need {', or '.join(pairs)}. PointNav with sensors=('rgb', 'depth') does not. "
+            f"{POINT_NAV_ADVICE}"
         )
 
     def contents(self, known: Mapping[str, str]) -> Contents:
@@ -107,20 +173,41 @@ class Scan:
         layout, names, places = self.require_labels()
 
         def transfer() -> Arrays:
+            corners = self.mesh.corners
             if layout == "HM3D":
-                found = hm3d.label_triangles(self.mesh.corners, places, names)
+                painted = self.painted_labels(MOST_UNLISTED)
+                faces = align_labels(corners, painted.corners, self.up, places)
+                found = hm3d.label_triangles(corners, replace(painted, corners=faces), names)
             else:
-                faces, instances = mp3d.read_semantic_ply(places)
-                found = [instances[nearest_faces(self.mesh.corners, faces)]]
+                faces, instances = ply.read_instances(places)
+                faces = align_labels(corners, self._in_metres(faces), self.up, places)
+                nearest = nearest_faces(corners, faces)
+                found = [np.where(nearest == NO_FACE, -1, instances[nearest])]
             return {str(number): array for number, array in enumerate(found)}
 
-        sources = [*self._sources, places, *[names] * (layout == "HM3D")]
-        *splits, instances = cached_arrays(f"labels 3 {self._up}", sources, transfer).values()
+        sources = [*self._sources, places]
+        if layout == "HM3D":
+            sources.append(names)
+        recipe = f"labels 4 {self._recipe} {self.up}"
+        *splits, instances = cached_arrays(recipe, sources, transfer).values()
         mesh = functools.reduce(Mesh.split, splits, self.mesh)
         categories, is_listed = categories_of(instances, objects)
         if layout == "MP3D" and len(strays := instances[~is_listed & (instances >= 0)]):
             raise ValueError(f"{places} uses object {strays[0]}, which {names.name} does not list")
         return replace(mesh, instances=instances, categories=categories)
+
+    def painted_labels(self, most_unlisted: float) -> Mesh:
+        """HM3D's label mesh in metres, if its table names all but that share of its area."""
+        _, names, places = self.require_labels()
+        painted = gltf.read_gltf(places, "y")
+        painted = replace(painted, corners=self._in_metres(painted.corners))
+        unlisted, whole = hm3d.unlisted_area(painted, names)
+        if unlisted > most_unlisted * whole:
+            raise ValueError(
+                f"{names} is cut short, or is another scene's: {unlisted:,.1f} of the {whole:,.0f} "
+                f"m² of {places.name} have colours that it does not list"
+            )
+        return painted
 
 
 def name_objects(
@@ -141,22 +228,3 @@ def categories_of(instances: NDArray, objects: tuple[SceneObject, ...]) -> tuple
     rows = np.searchsorted(ids, instances).clip(max=len(ids) - 1)
     is_listed = ids[rows] == instances
     return np.where(is_listed, categories[rows], mp3d.UNLABELED).astype(np.uint8), is_listed
-
-
-def _is_y_up(corners: NDArray, navmeshes: list[Path]) -> bool:
-    """glTF says Y is up, and Habitat's scans say Z, so the scene itself has to tell."""
-    ends = np.array([corners.min(axis=(0, 1)), corners.max(axis=(0, 1))])
-    if navmeshes:
-        points = read_navmesh(navmeshes[0]).polygons["corners"].reshape(-1, 3)
-        boxes = ends, np.sort(gltf.z_up_to_y_up(ends), axis=0)
-        y_fits, z_fits = (
-            ((points > low - 0.5) & (points < high + 0.5)).all() for low, high in boxes
-        )
-        if y_fits != z_fits:
-            return bool(y_fits)
-    # A home has much floor and ceiling for its height.
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-    _, y_area, z_area = (lengths * (abs(normals) > 0.95 * lengths)).sum(axis=0, dtype=float)
-    _, y_extent, z_extent = ends[1] - ends[0]
-    return bool(y_area * z_extent >= z_area * y_extent)

@@ -64,12 +64,12 @@ class Field(NamedTuple):
 def make_chart(
     navmesh: Navmesh,
     goal_sets: Sequence[NDArray],
-    spacing: float = 0.4,
+    spacing: float | None = None,
     corner_gap: float = 0.001,
 ) -> Chart:
     """Solve a field for each array of SPOTs. Routes pass corners at `corner_gap` metres."""
     polygons = navmesh.polygons.copy()
-    gates = _place_gates(spacing, corner_gap, polygons)
+    gates = _place_gates(spacing or navmesh.gate_spacing, corner_gap, polygons)
     goals = np.frombuffer(b"".join(each.tobytes() for each in goal_sets), SPOT)
     fields = np.arange(len(goal_sets)).repeat([len(each) for each in goal_sets])
     order = np.lexsort((goals["polygon"], fields))

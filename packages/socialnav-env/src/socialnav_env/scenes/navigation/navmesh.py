@@ -1,13 +1,16 @@
 """Convex polygons with neighbours: where the centre of a walker of one size can be."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from socialnav_env.runtime.disk_cache import Arrays, cached_arrays
 from socialnav_env.runtime.jit import compiled, inlined
 from socialnav_env.runtime.records import record_type
 
@@ -31,15 +34,24 @@ POLYGON = record_type(
 PATCH = record_type([("a", "f4", 3), ("b", "f4", 3), ("c", "f4", 3)])  # gives a polygon its heights
 
 
+class NoFloorError(ValueError):
+    """A scene has nowhere for a walker to stand."""
+
+
 @dataclass(frozen=True, eq=False)
 class Navmesh:
     polygons: NDArray  # POLYGON, island by island
     patches: NDArray  # PATCH
     radius: float  # of the walker, in metres
     height: float
+    gate_spacing: float = 0.4  # metres between the points of an edge that routes are solved for
 
     def fits(self, radius: float, height: float) -> bool:
         return abs(self.radius - radius) < 1e-4 and abs(self.height - height) < 1e-4
+
+
+def empty_navmesh() -> Navmesh:
+    return Navmesh(np.zeros(0, POLYGON), np.zeros(0, PATCH), 0, 0)
 
 
 def make_navmesh(
@@ -80,6 +92,19 @@ def make_navmesh(
     polygons["patches"] = _runs(np.sort(owners), np.arange(len(loops)))
     triangles = patches[0][np.argsort(owners, kind="stable")].astype(np.float32)
     return Navmesh(polygons, triangles.reshape(-1, 9).view(PATCH)[:, 0], radius, height)
+
+
+def cached_navmesh(
+    recipe: str, sources: Sequence[Path], radius: float, height: float, bake: Callable[[], Navmesh]
+) -> Navmesh:
+    """`bake()`, or what it gave before for the same files and walker. See `cached_arrays`."""
+
+    def build() -> Arrays:
+        navmesh = bake()
+        return {"polygons": navmesh.polygons, "patches": navmesh.patches}
+
+    arrays = cached_arrays(f"{recipe} {radius} {height}", sources, build)
+    return Navmesh(arrays["polygons"].view(POLYGON), arrays["patches"].view(PATCH), radius, height)
 
 
 def flat_navmesh(area: Any, radius: float, height: float) -> Navmesh:
