@@ -6,9 +6,11 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from buildings import box, room, write_obj
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from socialnav_agents.methods import METHODS, find_recipe
@@ -257,6 +259,16 @@ def test_the_pretrained_agent_works_as_it_comes(tmp_path):
         "pretrained",
         [],
     )
+
+
+def test_the_pretrained_agent_goes_to_points_without_labels(tmp_path):
+    wall = box((-0.1, 0, -3), (0.1, 2.5, 1.5))
+    scene = write_obj(tmp_path / "flat.obj", np.concatenate([room(8, 6), wall]))
+    result = evaluate("pretrained", "PointNav-v0", scenes=scene, num_episodes=20, max_steps=100)
+    assert (result.agent, result.semantic) == ("pretrained-pointnav", "none")
+    assert result.metrics["success"]["mean"] > 0.5
+    with pytest.raises(FileNotFoundError, match="give --env SocialPointNav-v0"):
+        evaluate("pretrained", scenes=scene)
 
 
 def test_a_run_can_start_from_anothers_weights(tmp_path):

@@ -64,7 +64,7 @@ class Request:
 
 
 def _source(name: str) -> str:
-    return name if name == "pretrained" else str(Path(name).absolute())
+    return name if name in run_folder.SHIPPED_FOLDERS else str(Path(name).absolute())
 
 
 def with_frozen(policy: dict[str, Any], networks: dict[str, Any]) -> dict[str, Any]:

@@ -23,13 +23,14 @@ CONFIG_FILE, POLICY_FILE, CHECKPOINTS = "config.json", "policy.safetensors", "ch
 RESUME_FILE, LOCK_FILE = "resume.pt", ".lock"
 CSV_FILE, STEPS_COLUMN = "progress.csv", "time/total_timesteps"
 SHIPPED = Path(__file__).parent / "weights"
+SHIPPED_FOLDERS = {"pretrained": "agent", "pretrained-pointnav": "point_agent"}  # by a run's name
 
 
 def find_run(name: Path | str) -> Path:
-    if name != "pretrained":
+    if not isinstance(name, str) or name not in SHIPPED_FOLDERS:
         return Path(name)
     refuse_namesake(name, CONFIG_FILE)
-    return SHIPPED / "agent"
+    return SHIPPED / SHIPPED_FOLDERS[name]
 
 
 def require_unused(folder: Path) -> None:

@@ -11,6 +11,7 @@ from socialnav_env.evaluation.baselines import BASELINES
 from socialnav_env.runtime.importing import imported
 
 AGENTS_GROUP = "socialnav.agents"
+SHIPPED_RUNS = ("pretrained", "pretrained-pointnav")
 ACCEPTED = f"{', '.join(BASELINES)}, pretrained, a run folder, or module:name"
 
 
@@ -24,16 +25,21 @@ def refuse_namesake(name: object, *files: str) -> None:
 
 
 @contextlib.contextmanager
-def find_agent(name: Any, deterministic: bool) -> Iterator[Any]:
-    """What a name stands for; anything else as it is. A file can import only while this lasts."""
+def find_agent(name: Any, deterministic: bool, goal: str | None = None) -> Iterator[Any]:
+    """What a name stands for; anything else as it is. A file can import only while this lasts.
+
+    "pretrained" stands for the shipped run that was trained for the kind of `goal`.
+    """
     if not isinstance(name, str | Path):
         yield name
         return
-    if name in BASELINES or name == "pretrained":
+    if name in BASELINES or name in SHIPPED_RUNS:
         refuse_namesake(name, "config.json")
+    if name == "pretrained" and goal == "point":
+        name = "pretrained-pointnav"
     if isinstance(name, str) and name in BASELINES:
         yield pkgutil.resolve_name(BASELINES[name])
-    elif name == "pretrained" or Path(name).is_dir():
+    elif name in SHIPPED_RUNS or Path(name).is_dir():
         yield _from_agents_package("run", f"evaluating {name}")(name, deterministic)
     elif not str(name).rpartition(":")[0]:
         raise ValueError(f"agent {name!r} is not accepted; give {ACCEPTED}")

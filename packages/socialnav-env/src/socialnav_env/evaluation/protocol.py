@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.envs.base import EnvBatch
+from socialnav_env.envs.registry import env_arguments
 from socialnav_env.episodes.identity import find_shared
 from socialnav_env.evaluation.adapters import as_agent
 from socialnav_env.evaluation.agent import Agent
@@ -74,7 +75,8 @@ def evaluate(
         cleanup.enter_context(streams_restored())
         if folder:
             cleanup.enter_context(claim_folder(folder))
-        found = cleanup.enter_context(find_agent(agent, deterministic))
+        goal = ((env_arguments(env) if env else {}) | arguments).get("goal")
+        found = cleanup.enter_context(find_agent(agent, deterministic, goal))
         player = as_agent(found, agent, deterministic, privileged)
         trial = Trial(player, env, num_envs, seed_range, find_segmenter(segmenter))
         choice = CheckpointChoice(trial, checkpoint, arguments, sample)

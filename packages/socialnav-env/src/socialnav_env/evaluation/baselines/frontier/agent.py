@@ -1,6 +1,7 @@
 """The agent: look, follow people, solve the route, and steer."""
 
 import math
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,20 +9,23 @@ from numpy.typing import NDArray
 
 from socialnav_env.envs.base import EnvBatch
 from socialnav_env.evaluation.agent import Agent, Turn
-from socialnav_env.evaluation.baselines.frontier import mapping, steering, tracking
-from socialnav_env.evaluation.baselines.frontier.mapping import LANE_M, SIDE, cell_of
+from socialnav_env.evaluation.baselines.frontier import mapping, movers, steering, tracking
+from socialnav_env.evaluation.baselines.frontier.mapping import LANE_M, REACH_M, SIDE, cell_of
+from socialnav_env.evaluation.baselines.frontier.movers import find_movers
 from socialnav_env.evaluation.baselines.frontier.routing import solve
 from socialnav_env.evaluation.baselines.frontier.steering import choose_action
 from socialnav_env.evaluation.baselines.frontier.tracking import follow, length
 from socialnav_env.runtime.heap import ENTRY
-from socialnav_env.runtime.jit import Record, f32, inlined
+from socialnav_env.runtime.jit import FAR, Record, f32, inlined
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.categories import PERSON
+from socialnav_env.scenes.formats.layout import COMPOSITE_SUFFIX, label_files, list_scenes
 from socialnav_env.sim.state import FORWARD, STOP
 
 BUMPS = 6  # failed moves that are not tried again from the same place
 PATIENCE, DAWDLING_M = 20, f32(1)  # after so many steps this near one place, it gives up on it
+WAYPOINT_M = f32(2)  # the radius of a place on the way to a goal that is off the map
 CAMERAS, POINT_GOAL = ("depth", "semantic"), "pointgoal_with_gps_compass"
 
 MIND = record_type(
@@ -31,7 +35,10 @@ MIND = record_type(
         ),  # `row` is in the turn
         *((name, "c8") for name in ("place", "last_place", "facing", "milestone")),
         ("bounds", "i8", 4),
-        ("is_first", "?"),
+        ("erased", "i8", 4),
+        ("is_first", "?"),  # of the steps on this map
+        ("has_labels", "?"),
+        ("has_far_goal", "?"),  # which is off the map
     ]
 )
 
@@ -49,6 +56,7 @@ class Scratch(NamedTuple):
     """Each has a row for each lane."""
 
     sightings: NDArray
+    columns: NDArray
     costs: NDArray
     heap: NDArray
     moves: NDArray
@@ -61,14 +69,23 @@ class FrontierAgent(Agent):
     name = "frontier"
 
     def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
-        return {"resolution": (48, 64), "sensors": CAMERAS} | requested
+        scenes = Path(requested["scenes"]).expanduser() if requested.get("scenes") else None
+        has_labels = not scenes or all(map(_has_labels, list_scenes(scenes)))
+        return {
+            "resolution": (48, 64),
+            "sensors": CAMERAS if has_labels else ("depth",),
+        } | requested
 
     def prepare(self, batch: EnvBatch) -> None:
         settings, self._lanes = batch.simulator.settings, batch.simulator.lanes
-        if not set(CAMERAS) <= set(settings.sensors):
+        if "depth" not in settings.sensors:
+            raise ValueError(f"frontier needs the sensor depth, not {settings.sensors}")
+        if settings.goal == "object" and "semantic" not in settings.sensors:
             raise ValueError(
-                f"frontier needs the sensors depth and semantic, not {settings.sensors}"
+                "frontier finds objects by the sensor semantic, which needs scenes with labels. "
+                "With depth alone it goes to points: give --env SocialPointNav-v0"
             )
+        self._middles = np.zeros((batch.num_envs, 2), np.float32)  # of each map, in `gps`
         self._rules, self._hints = batch.simulator.state.rules, mapping.tabulate_hints()
         goals: Any = batch.observation_space.spaces.get("objectgoal")
         self._categories = np.array(
@@ -78,6 +95,7 @@ class FrontierAgent(Agent):
         self._memory = Memory(*(np.zeros((batch.num_envs, size), kind) for kind, size in kept))
         self._scratch = Scratch(
             np.zeros((self._lanes, settings.resolution[1]), mapping.SIGHTING),
+            np.zeros((self._lanes, settings.resolution[1]), movers.COLUMN),
             np.zeros((self._lanes, SIDE**2), np.float32),
             np.zeros((self._lanes, SIDE**2), ENTRY),
             np.zeros((self._lanes, steering.DEPTH + 1), steering.MOVE),
@@ -86,15 +104,33 @@ class FrontierAgent(Agent):
 
     def act(self, turn: Turn) -> NDArray[np.int64]:
         seen, envs, minds = turn.observations, turn.envs, self._memory.minds[:, 0]
+        self._middles[envs[turn.is_first]] = 0
+        is_first = turn.is_first
+        if POINT_GOAL in seen:  # it starts a new map when the old one cannot take it further
+            strayed = abs(seen["gps"] - self._middles[envs]).max(axis=1)
+            is_first = is_first | (
+                strayed > REACH_M * np.where(minds["has_far_goal"][envs], 0.6, 1)
+            )
+            self._middles[envs[is_first]] = seen["gps"][is_first]
         for memory in self._memory:
-            memory[envs[turn.is_first]] = 0
-        minds["row"][envs], minds["is_first"][envs] = np.arange(len(envs)), turn.is_first
+            memory[envs[is_first]] = 0
+        minds["row"][envs], minds["is_first"][envs] = np.arange(len(envs)), is_first
+        minds["has_labels"] = "semantic" in seen
         minds["goal"][envs] = self._categories[seen["objectgoal"]] if "objectgoal" in seen else -1
-        depths, labels = (np.ascontiguousarray(seen[name][..., 0]) for name in CAMERAS)
-        poses = np.hstack([seen["gps"], seen["compass"], seen.get(POINT_GOAL, seen["gps"])])
+        depths = np.ascontiguousarray(seen["depth"][..., 0])
+        labels = (
+            seen["semantic"][..., 0] if "semantic" in seen else np.zeros(depths.shape, np.uint8)
+        )
+        labels, places = np.ascontiguousarray(labels), seen["gps"] - self._middles[envs]
+        poses = np.hstack([places, seen["compass"], seen.get(POINT_GOAL, seen["gps"])])
         own = self._hints, self._memory, self._scratch
         _choose_actions.on_cpu(envs, self._lanes, self._rules, depths, labels, poses, *own)
         return minds["action"][envs]
+
+
+def _has_labels(scene: Path) -> bool:
+    """habitat-sim labels a composite scene by its dataset config."""
+    return scene.name.endswith(COMPOSITE_SUFFIX) or label_files(scene) is not None
 
 
 @inlined
@@ -140,10 +176,18 @@ def _choose_actions(
     if mind.is_first:
         mind.bounds[0] = mind.bounds[1] = mind.bounds[2] = mind.bounds[3] = SIDE // 2
     if mind.is_first and not rules.finds_objects:
-        target = _turned(pose[4]) * pose[3]
-        mapping.stamp(target, rules.success_distance - f32(0.07), mapping.ARRIVAL, grid)
+        target, radius = _turned(pose[2] + pose[4]) * pose[3], rules.success_distance - f32(0.07)
+        farthest = max(abs(target.real), abs(target.imag))
+        if farthest > REACH_M - WAYPOINT_M / 2:  # so it heads for a place on the way
+            target *= (REACH_M - WAYPOINT_M) / farthest
+            radius, mind.has_far_goal = WAYPOINT_M, True
+        mapping.stamp(target, radius, mapping.ARRIVAL, grid)
         mapping.cover(cell_of(target), mind.bounds)
     _feel(rules, mind, grid, memory.bumps[env])
+    if not mind.has_labels:
+        pose_and_memory = mind.place, mind.facing, tracks, grid
+        spare = scratch.columns[lane], mind.erased
+        find_movers(rules, depths[mind.row], *pose_and_memory, *spare, labels[mind.row])
     sights = depths[mind.row], labels[mind.row], mind.goal, hints[mind.goal]
     mapping.look(rules, *sights, mind.place, mind.facing, grid, mind.bounds, sightings)
     follow(rules, sightings, mind.place, tracks)
@@ -156,7 +200,9 @@ def _choose_actions(
         mind.action = STOP
         return
     reach = int(f32(steering.DEPTH) * rules.forward_step / mapping.CELL_M) + 1
-    solve(grid, mind.bounds, cell, reach, scratch.heap[lane], costs)
+    solve(grid, mind.bounds, cell, reach, bool(rules.finds_objects), scratch.heap[lane], costs)
+    if costs[cell] >= FAR and not rules.finds_objects:  # the goal seems to be inside something
+        solve(grid, mind.bounds, cell, reach, True, scratch.heap[lane], costs)
     moves = scratch.moves[lane]
     moves[0].place, moves[0].facing = mind.place, mind.facing
     bumps, threats = memory.bumps[env], scratch.threats[lane]

@@ -14,10 +14,12 @@ CELL_M, SIDE = f32(0.1), 512  # the start is in the middle
 BORDER = 24  # cells at the edge that stay blank, so that no neighbourhood leaves the grid
 # A cell's flags. The robot's centre cannot be in one that is blocked, and keeps out of a tight one.
 # One that is shut is not worth exploring. A lead is towards a far goal, a hint is near its usual
-# company, and a lane is where someone has walked.
-SEEN, SOLID, WALL, BLOCKED, TIGHT, SHUT, GOAL, ARRIVAL, LEAD, HINT, LANE = (
-    1 << bit for bit in range(11)
+# company, and a lane is where someone has walked. Only an agent without labels notes which were
+# empty when last seen, and which held something as tall as its camera.
+SEEN, SOLID, WALL, BLOCKED, TIGHT, SHUT, GOAL, ARRIVAL, LEAD, HINT, LANE, EMPTY, TALL = (
+    1 << bit for bit in range(13)
 )
+REACH_M = float((SIDE // 2 - BORDER - 2) * CELL_M)  # from the middle, along either axis
 LOWEST_M = f32(0.12)  # of an obstacle, which leaves out rugs and thresholds
 TIGHT_M = f32(0.4)  # beyond the robot's hull
 ARRIVAL_SHARE = f32(0.8)  # of the distance at which the goal counts as found

@@ -48,11 +48,11 @@ def _unseen_share(grid: NDArray, cell: int) -> float:
 
 
 @inlined
-def _start_cost(grid: NDArray, cell: int) -> float:
+def _start_cost(grid: NDArray, cell: int, explores: bool) -> float:
     flags = grid[cell]
     if flags & (ARRIVAL | BLOCKED) == ARRIVAL:
         return ZERO
-    if flags & (SEEN | BLOCKED | SHUT):
+    if flags & (SEEN | BLOCKED | SHUT) or not explores:
         return FAR
     for way in (1, -1, SIDE, -SIDE):
         if _is_open(grid[cell + way]):
@@ -65,11 +65,18 @@ def _start_cost(grid: NDArray, cell: int) -> float:
 
 @portable
 def solve(
-    grid: NDArray, bounds: NDArray, robot: int, reach: int, heap: NDArray, costs_out: NDArray
+    grid: NDArray,
+    bounds: NDArray,
+    robot: int,
+    reach: int,
+    explores: bool,
+    heap: NDArray,
+    costs_out: NDArray,
 ) -> None:
     """Dijkstra's search from every target at once. It stops soon after it has reached the robot.
 
-    Only the costs within `reach` cells of the robot may be read.
+    Only the costs within `reach` cells of the robot may be read. Unless it `explores`, frontiers
+    are no targets, and the way to the goal may cross any amount of the unseen.
     """
     top, bottom = bounds[0] - MARGIN, bounds[1] + MARGIN
     left, right = bounds[2] - MARGIN, bounds[3] + MARGIN
@@ -79,7 +86,7 @@ def solve(
             costs_out[row * SIDE + column] = FAR
     for row in range(top + 1, bottom):
         for cell in range(row * SIDE + left + 1, row * SIDE + right):
-            costs_out[cell] = _start_cost(grid, cell)
+            costs_out[cell] = _start_cost(grid, cell, explores)
             if costs_out[cell] < FAR:
                 size = push(heap, size, costs_out[cell], cell)
     while size:
@@ -99,7 +106,7 @@ def solve(
         for number, way in enumerate((1, -1, SIDE, -SIDE, SIDE + 1, SIDE - 1, 1 - SIDE, -1 - SIDE)):
             total, other = cost + (step if number < 4 else DIAGONAL * step), cell + way
             # Only a way to the goal may cross the unseen, since a frontier is its edge.
-            may_enter = grid[other] & SEEN or cost < TOWARDS_LEAD
+            may_enter = grid[other] & SEEN or cost < TOWARDS_LEAD or not explores
             if total < costs_out[other] and may_enter:
                 costs_out[other] = total
                 size = push(heap, size, total, other)

@@ -1,0 +1,147 @@
+"""People without labels: whatever is narrow, and stands where the floor was seen to be empty."""
+
+import math
+
+from numpy.typing import NDArray
+
+from socialnav_env.evaluation.baselines.frontier.mapping import (
+    BLOCKED,
+    BORDER,
+    CELL_M,
+    EMPTY,
+    LOWEST_M,
+    SIDE,
+    SOLID,
+    TALL,
+    TIGHT,
+    TIGHT_M,
+    cell_of,
+    cover,
+    place_of,
+    stamp,
+)
+from socialnav_env.evaluation.baselines.frontier.tracking import WIDEST_M, length
+from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, i64, inlined, portable
+from socialnav_env.runtime.records import record_type
+from socialnav_env.scenes.categories import PERSON
+
+GAP_M = f32(0.3)  # in range, between the columns of two things
+DEEP_M = f32(0.4)  # from the nearest part of someone in a column to the farthest
+MARGIN_M = f32(0.25)  # before an obstacle, that is not taken to be empty
+FOLLOWED_M = f32(0.45)  # from where someone was expected
+
+# The nearest obstacle in a column of the image, and whether it reaches the camera's height.
+COLUMN = record_type([("ray", "c8"), ("range", "f4"), ("is_tall", "i4")])
+
+
+@inlined
+def _metres(rules: Record, reading: float) -> float:
+    ahead = rules.min_depth + reading * (rules.max_depth - rules.min_depth)
+    return ahead * f32(0.7) if reading == ZERO else ahead  # too near to measure
+
+
+@inlined
+def _was_empty(grid: NDArray, cell: int) -> bool:
+    for way in (1, -1, SIDE, -SIDE):
+        if grid[cell + way] & SOLID:
+            return False
+    return bool(grid[cell] & EMPTY)
+
+
+@inlined
+def _is_someone(eye: complex, columns: NDArray, tracks: NDArray, grid: NDArray) -> bool:
+    """For the columns that show one thing."""
+    left, right = (
+        (eye + columns[0].ray * columns[0].range),
+        eye + columns[-1].ray * columns[-1].range,
+    )
+    tall = moved = 0
+    for column in columns:
+        tall += column.is_tall
+        moved += _was_empty(grid, cell_of(eye + column.ray * (column.range + HALF * CELL_M)))
+    if not tall or length(right - left) > WIDEST_M:
+        return False
+    for track in tracks:  # one who walks away is in their own shadow, which was never seen empty
+        is_expected = length(track.place + track.velocity - HALF * (left + right)) < FOLLOWED_M
+        if track.sightings > 1 and is_expected and length(track.velocity) > f32(0.08):
+            return True
+    return 3 * moved >= len(columns)
+
+
+@inlined
+def _restamp(rules: Record, bounds: NDArray, grid: NDArray) -> None:
+    """Work out what is blocked and tight again, round some cells that are no longer solid."""
+    reach = min(int((rules.robot_radius + TIGHT_M) / CELL_M) + 1, BORDER // 2)
+    for row in range(bounds[0] - reach, bounds[1] + reach + 1):
+        for column in range(bounds[2] - reach, bounds[3] + reach + 1):
+            grid[row * SIDE + column] &= ~(BLOCKED | TIGHT)
+    for row in range(bounds[0] - 2 * reach, bounds[1] + 2 * reach + 1):
+        for column in range(bounds[2] - 2 * reach, bounds[3] + 2 * reach + 1):
+            if grid[row * SIDE + column] & SOLID:
+                place = place_of(row * SIDE + column)
+                stamp(place, rules.robot_radius + f32(0.2) * CELL_M, BLOCKED, grid)
+                stamp(place, rules.robot_radius + TIGHT_M, TIGHT, grid)
+
+
+@portable
+def find_movers(
+    rules: Record,
+    depth: NDArray,
+    eye: complex,
+    facing: complex,
+    tracks: NDArray,
+    grid: NDArray,
+    columns: NDArray,
+    erased: NDArray,
+    labels_out: NDArray,
+) -> None:
+    """Label the people in a (height, width) frame, and erase from the grid any who have left.
+
+    `columns` and `erased`, four bounds, are scratch.
+    """
+    height, width = depth.shape
+    focal = HALF * f32(width) / math.tan(rules.hfov * f32(math.pi / 360))
+    for number, column in enumerate(columns):
+        column.ray = facing * complex(ONE, (HALF * f32(width - 1) - f32(number)) / focal)
+        column.range = rules.max_depth
+        for row in range(height // 2, height):
+            ahead = _metres(rules, depth[row, number])
+            rise = (HALF * f32(height - 1) - f32(row)) / focal * ahead
+            if rules.robot_height + rise > LOWEST_M:
+                column.range = min(column.range, ahead)
+        level = depth[height // 2, number]
+        column.is_tall = level < ONE and _metres(rules, level) < column.range + DEEP_M
+
+    first = 0
+    while first < width:
+        stop = first + 1
+        while stop < width and abs(columns[stop].range - columns[stop - 1].range) < GAP_M:
+            stop += 1
+        is_someone = _is_someone(eye, columns[first:stop], tracks, grid)
+        for number in range(first, stop):
+            column = columns[number]
+            for row in range(height):
+                gap = abs(_metres(rules, depth[row, number]) - column.range)
+                labels_out[row, number] = PERSON if is_someone and gap < DEEP_M else 0
+        first = stop
+
+    # Nearer than this, a low obstacle is below the picture.
+    blind = rules.robot_height * focal / (HALF * f32(height))
+    erased[0], erased[1], erased[2], erased[3] = SIDE, 0, SIDE, 0
+    for number, column in enumerate(columns):
+        beside = min(columns[max(number - 1, 0)].range, columns[min(number + 1, width - 1)].range)
+        for step in range(i64((min(column.range, beside) - MARGIN_M) / (f32(0.6) * CELL_M))):
+            ahead = f32(step) * f32(0.6) * CELL_M
+            cell = cell_of(eye + column.ray * ahead)
+            if grid[cell] & SOLID and (grid[cell] & TALL or ahead > blind):
+                grid[cell] &= ~(SOLID | TALL)
+                cover(cell, erased)
+            if not grid[cell] & SOLID:
+                grid[cell] |= EMPTY
+    for column in columns:
+        if column.range < rules.max_depth:
+            for step in range(3):
+                cell = cell_of(eye + column.ray * (column.range + f32(step) * HALF * CELL_M))
+                grid[cell] = grid[cell] & ~EMPTY | (TALL if column.is_tall else 0)
+    if erased[0] <= erased[1]:
+        _restamp(rules, erased, grid)
