@@ -265,13 +265,18 @@ def test_an_evaluation_draws_on_the_gpu_and_scores_as_on_the_cpu(gpu):
 
 
 def test_a_gpu_is_chosen_by_its_number(gpu):
-    assert gym.make_vec("PointNav-v0", sensors=(), device="cuda:0").device == "cuda:0"
+    first = gym.make_vec("PointNav-v0", sensors=(), device="cuda:0")
+    assert first.device == "cuda:0"
     if gpu.is_real:
         with pytest.raises(ValueError, match="the last GPU is cuda:"):
             gym.make_vec("PointNav-v0", device="cuda:99")
     else:
-        assert gym.make_vec("PointNav-v0", sensors=(), device="cuda:1").device == "cuda:1"
-        assert [each.index for each in gpu.opened] == [0, 1]
+        actions = to_gpu(first, [1])
+        second = gym.make_vec("PointNav-v0", sensors=(), device="cuda:1", num_threads=1)
+        assert (second.device, [each.index for each in gpu.opened]) == ("cuda:1", [0, 1])
+        second.reset(seed=0)
+        with pytest.raises(ValueError, match="an array on cuda:0 was given to an env on cuda:1"):
+            second.step(actions)
 
 
 def test_wrong_actions_are_refused(gpu):

@@ -50,13 +50,18 @@ class StandIn:
 
     def __init__(self, index, bound):
         self.index, self._bound, self._queue, self._done = index, bound, [], 0
+        self._ranges = []
 
     def allocate(self, size):
         memory = np.full(size + 256, 0x5A, np.uint8)  # a GPU's memory is not cleared
+        self._ranges.append(range(memory.ctypes.data, memory.ctypes.data + len(memory)))
         return memory, memory.ctypes.data + -memory.ctypes.data % 256
 
     def allocate_pinned(self, size):
         return np.full(size, 0x5A, np.uint8)
+
+    def index_at(self, address):
+        return self.index if any(address in each for each in reversed(self._ranges)) else 0
 
     def release_spare_memory(self):
         pass

@@ -87,7 +87,8 @@ class _Graph:
         self, function: Callable, leaves: list, structure: Any, generator: Any, pool: Any
     ) -> None:
         self._inputs, self._graph = _copies(leaves), torch.cuda.CUDAGraph()
-        self._graph.register_generator_state(generator)
+        if torch.__version__ < "2.16":  # which finds generators by itself
+            self._graph.register_generator_state(generator)
         collects = gc.isenabled()
         gc.disable()  # freeing an old env's memory would end the capture
         try:

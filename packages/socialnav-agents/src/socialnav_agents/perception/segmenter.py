@@ -46,7 +46,7 @@ class RedNetSegmenter:
         """
         is_on_gpu = hasattr(rgb, "__cuda_array_interface__")
         if is_on_gpu:
-            rgb, depth = (torch.as_tensor(images, device=self._device) for images in (rgb, depth))
+            rgb, depth = torch.as_tensor(rgb), torch.as_tensor(depth)
         count = max(1, PIXELS_AT_ONCE[self._device.type] // (rgb.shape[1] * rgb.shape[2]))
         labels = self._labels.new_empty(len(rgb), *size, 1)
         for start in range(0, len(rgb), count):
@@ -54,4 +54,4 @@ class RedNetSegmenter:
             colours, depths = (planes_of(images[rows], self._device) for images in (rgb, depth))
             classes = self._network.classify(colours, depths, size)
             labels[rows, ..., 0] = self._labels[classes]
-        return labels if is_on_gpu else labels.cpu().numpy()
+        return labels.to(rgb.device) if is_on_gpu else labels.cpu().numpy()

@@ -125,8 +125,11 @@ def borrow(gpu: Gpu, array: Any) -> DeviceArray | None:
     """Another library's array on a GPU, without a copy; None if it is on the host."""
     if (found := getattr(array, "__cuda_array_interface__", None)) is None:
         return None
+    address = found["data"][0]
+    if address and (index := gpu.index_at(address)) != gpu.index:
+        raise ValueError(f"an array on cuda:{index} was given to an env on cuda:{gpu.index}")
     layout = layout_of(found["shape"], found["typestr"], found.get("strides"))
-    return DeviceArray(gpu, array, found["data"][0], layout)
+    return DeviceArray(gpu, array, address, layout)
 
 
 class Mirror:

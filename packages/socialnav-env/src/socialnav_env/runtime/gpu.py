@@ -74,6 +74,10 @@ class Gpu:
             memory = self._cuda.PinnedMemory(size, self._cuda.runtime.hostAllocPortable)
         return np.frombuffer(self._cuda.PinnedMemoryPointer(memory, 0), np.uint8, size)
 
+    def index_at(self, address: int) -> int:
+        """The GPU whose memory an address is in."""
+        return self._cuda.runtime.pointerGetAttributes(address).device
+
     def release_spare_memory(self) -> None:
         with self._current():
             self._pool.free_all_blocks()
