@@ -36,6 +36,19 @@ def test_a_plain_gltf_room_is_y_up(tmp_path, size):
     assert Scan(Gltf(room(*size)).save(tmp_path / "a.gltf")).up == "y"
 
 
+@pytest.mark.parametrize("wall", [0, 0.3, 1])
+@pytest.mark.parametrize(("width", "depth"), [(4, 4), (3, 2.5), (10, 3)])
+def test_an_arena_with_low_walls_and_no_ceiling_stays_flat(tmp_path, width, depth, wall):
+    parts = [box((0, -0.1, 0), (width, 0, depth))]
+    if wall:
+        parts += [box((0, 0, z), (width, wall, z + 0.1)) for z in (0, depth - 0.1)]
+        parts += [box((x, 0, 0), (x + 0.1, wall, depth)) for x in (0, width - 0.1)]
+    arena = np.concatenate(parts)
+    assert Scan(Gltf(arena).save(tmp_path / "a.gltf")).up == "y"
+    assert Scan(write_obj(tmp_path / "y.obj", arena)).up == "y"
+    assert Scan(write_obj(tmp_path / "z.obj", z_up(arena))).up == "z"
+
+
 def test_the_robot_stands_on_a_corridors_floor(tmp_path):
     env = gym.make("PointNav-v0", scenes=Gltf(room(12, 2)).save(tmp_path / "a.gltf"), sensors=())
     assert 0 <= env.reset(seed=0)[1]["position"][1] < 0.201

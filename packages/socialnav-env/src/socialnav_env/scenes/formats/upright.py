@@ -25,6 +25,10 @@ def infer_up(corners: NDArray, priors: Mapping[str, float]) -> str:
     least = np.ptp(np.quantile(points, (0.002, 0.998), axis=0), axis=0).min()
     if least > 30:  # not in metres, which can only be said once its height is known
         points *= 2.7 / least
+    # An arena has no room to stand either way, so its shape is no evidence against the format.
+    for up in (up for up, prior in priors.items() if prior > -0.1):
+        if _is_open_arena(stand_up(points, up), stand_up(normals, up)):
+            return up
     scores = {up: evidence(stand_up(points, up), stand_up(normals, up)) for up in priors}
     # A narrow room can pass for a low one on its side, but not for several storeys.
     if "z" in priors and _has_storeys(stand_up(points, "z"), stand_up(normals, "z")):
@@ -60,6 +64,15 @@ def evidence(points: NDArray, normals: NDArray) -> float:
 def _tallness(height: float) -> float:
     """0 up to a usual ceiling, then growing with the logarithm, twice as fast at first."""
     return math.log(max(height, 3) / 3) + math.log(min(max(height, 3), 4.5) / 3)
+
+
+def _is_open_arena(points: NDArray, normals: NDArray) -> bool:
+    """Whether it is mostly a floor, with low walls or none, and open above."""
+    low, high = np.quantile(points[:, 1], (0.002, 0.998))
+    is_level, is_low = abs(normals[:, 1]) > 0.95, points[:, 1] < low + 0.25
+    floor, above = np.mean(is_level & is_low), np.mean(is_level & ~is_low)
+    widths = np.ptp(points[:, ::2], axis=0)
+    return bool(high - low < min(2.2, widths.min()) and floor > 0.12 and above < floor / 2)
 
 
 def _has_storeys(points: NDArray, normals: NDArray) -> bool:
