@@ -34,12 +34,12 @@ SCENES: dict[str, dict[str, Any]] = {
 }
 # Whether maple is split, envs, image side, and the target as a multiple of habitat-sim.
 CASES = (
-    (False, 256, 64, 10),
-    (False, 256, 128, 10),
-    (False, 256, 256, 10),
+    (False, 256, 64, 25),
+    (False, 256, 128, 22),
+    (False, 256, 256, 20),
     (False, 1, 64, 5),
-    (True, 256, 64, 40),
-    (True, 256, 256, 30),
+    (True, 256, 64, 100),
+    (True, 256, 256, 45),
 )
 
 
