@@ -10,6 +10,7 @@ import numpy as np
 import tyro
 from rich.console import Console
 from rich.table import Table
+from workload import random_actions
 
 from socialnav_env.runtime.disk_cache import cache_folder
 
@@ -22,7 +23,7 @@ def measure(**arguments: object) -> tuple[float, float]:
     envs = gym.make_vec("SocialPointNav-v0", ENVS, resolution=64, num_threads=1, **arguments)
     envs.reset(seed=0)
     ready, start = time.process_time() - start, time.process_time()
-    for actions in np.random.default_rng(0).choice(4, (STEPS, ENVS), p=[0.01, 0.59, 0.2, 0.2]):
+    for actions in random_actions(np.random.default_rng(0), (STEPS, ENVS)):
         envs.step(actions)
     return ready, ENVS * STEPS / (time.process_time() - start)
 

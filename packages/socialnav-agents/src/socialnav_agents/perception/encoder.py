@@ -3,13 +3,11 @@
 import copy
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
-
-Network = TypeVar("Network", bound=nn.Module)
 
 STAGES = ("layer1", "layer2", "layer3", "layer4")
 

@@ -1,5 +1,6 @@
 """`socialnav scenes check`."""
 
+import functools
 import sys
 from pathlib import Path
 
@@ -145,8 +146,13 @@ class _MapCheck:
         self._path, self._bakes = path, bakes
         self._size = settings.robot_radius, settings.robot_height
 
+    @functools.cached_property
+    def _building(self) -> MappedBuilding:
+        """Read on first use, so that a damaged file is reported in its cell."""
+        return MappedBuilding(self._path)
+
     def mesh(self) -> str:
-        building = MappedBuilding(self._path)
+        building = self._building
         depth, width = np.multiply(building.is_free.shape, building.described.resolution)
         specks = np.count_nonzero(building.speckle)
         return f"ROS map, {width:,.1f} × {depth:,.1f} m, {specks:,} cells of speckle cleared"
@@ -154,7 +160,7 @@ class _MapCheck:
     def navmesh(self) -> str:
         if not self._bakes:
             return "will be baked"
-        navmesh = MappedBuilding(self._path).bake(*self._size)
+        navmesh = self._building.bake(*self._size)
         return f"baked: {navmesh.polygons['area'].sum():,.0f} m²"
 
     def labels(self) -> str:

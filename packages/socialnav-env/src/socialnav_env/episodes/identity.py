@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from socialnav_env.scenes.formats.layout import beside, is_map, navmeshes_beside, scene_stem
-from socialnav_env.scenes.formats.ros_map import read_map_file
 
 # A split can hold tens of gigabytes, so a larger file is known by its size and some blocks of it.
 WHOLE_BYTES, BLOCKS, BLOCK_BYTES = 2**20, 16, 2**14
@@ -35,9 +34,12 @@ def describe_scene(path: Path, episodes_key: str) -> list[str]:
         path = beside(path, ".glb")
     elif not path.is_file():
         path = navmeshes_beside(path)[0]
-    digest = ""
-    # Many maps have the same YAML file, so a map is known by its image too.
-    for file in (path, read_map_file(path).image) if is_map(path) else (path,):
+    digest, files = "", [path]
+    if is_map(path):  # many maps have the same YAML file, so a map is known by its image too
+        from socialnav_env.scenes.formats.ros_map import read_map_file
+
+        files.append(read_map_file(path).image)
+    for file in files:
         status = file.stat()
         digest += _file_digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return [digest, episodes_key, name if _HOUSE_NAME.fullmatch(name) else ""]

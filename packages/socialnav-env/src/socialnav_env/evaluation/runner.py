@@ -127,9 +127,9 @@ class Runner:
         simulator, endings = self._simulator, ending_info(self._simulator)
         for env in envs.tolist():
             robot, names = simulator.state.robots[env], simulator.dataset.goal_names
-            scene, lengths = simulator.site_of(env).scene.name, ("start_distance", "path_length")
-            index = int(robot["episode"]["index"])
-            own_id = simulator.dataset.episode_id(simulator.site_of(env), index)
+            site, index = simulator.site_of(env), int(robot["episode"]["index"])
+            scene, lengths = site.scene.name, ("start_distance", "path_length")
+            own_id = simulator.dataset.episode_id(site, index)
             episode = {
                 "episode": index,
                 **({"episode_id": own_id} if own_id else {}),

@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,7 +13,6 @@ from socialnav_env.runtime.disk_cache import cache_folder
 from socialnav_env.runtime.kernel_cache import KernelCache
 from socialnav_env.runtime.subroutines import Subroutine
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array; kernels reach its fields as attributes
 
 # Numba widens mixed arithmetic to 64 bits, which is slow on GPUs, so kernels wrap every literal.

@@ -25,13 +25,14 @@ def infer_up(corners: NDArray, priors: Mapping[str, float]) -> str:
     least = np.ptp(np.quantile(points, (0.002, 0.998), axis=0), axis=0).min()
     if least > 30:  # not in metres, which can only be said once its height is known
         points *= 2.7 / least
+    turns = {up: (stand_up(points, up), stand_up(normals, up)) for up in priors}
     # An arena has no room to stand either way, so its shape is no evidence against the format.
     for up in (up for up, prior in priors.items() if prior > -0.1):
-        if _is_open_arena(stand_up(points, up), stand_up(normals, up)):
+        if _is_open_arena(*turns[up]):
             return up
-    scores = {up: evidence(stand_up(points, up), stand_up(normals, up)) for up in priors}
+    scores = {up: evidence(*turns[up]) for up in priors}
     # A narrow room can pass for a low one on its side, but not for several storeys.
-    if "z" in priors and _has_storeys(stand_up(points, "z"), stand_up(normals, "z")):
+    if "z" in priors and _has_storeys(*turns["z"]):
         priors = {**priors, "z": priors["z"] / 5}
     return max(priors, key=lambda up: scores[up] + priors[up])
 

@@ -1,11 +1,8 @@
 """Single random draws, which `Generator.choice` makes many times slower."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 def pick[T](rng: np.random.Generator, options: Sequence[T]) -> T:

@@ -77,6 +77,30 @@ def stamp(place: complex, radius: float, flag: int, grid_out: NDArray) -> None:
                 grid_out[cell] |= flag
 
 
+@inlined
+def stamp_obstacle(rules: Record, place: complex, grid_out: NDArray) -> None:
+    """What a solid point makes blocked and tight."""
+    stamp(place, rules.robot_radius + f32(0.2) * CELL_M, BLOCKED, grid_out)
+    stamp(place, rules.robot_radius + TIGHT_M, TIGHT, grid_out)
+
+
+@inlined
+def metres_ahead(rules: Record, reading: float) -> float:
+    ahead = rules.min_depth + reading * (rules.max_depth - rules.min_depth)
+    return ahead * f32(0.7) if reading == ZERO else ahead  # too near to measure
+
+
+@inlined
+def focal_pixels(rules: Record, width: int) -> float:
+    return HALF * f32(width) / math.tan(rules.hfov * f32(math.pi / 360))
+
+
+@inlined
+def slope_of(pixel: int, count: int, focal: float) -> float:
+    """Metres to the left for a column, or upwards for a row, per metre ahead."""
+    return (HALF * f32(count - 1) - f32(pixel)) / focal
+
+
 @portable
 def _mark_arrivals(rules: Record, goal: complex, eye: complex, grid: NDArray) -> None:
     """The cells near a point of the goal, on the side that was seen, with no wall between."""
@@ -107,17 +131,15 @@ def look(
 ) -> None:
     """Add a frame, whose images are (height, width). `facing` has a length of 1."""
     height, width = depth.shape
-    focal = HALF * f32(width) / math.tan(rules.hfov * f32(math.pi / 360))
+    focal = focal_pixels(rules, width)
     stamp(eye, FELT_M, SEEN, grid)
     for column, sighting in enumerate(sightings_out):
-        ray = facing * complex(ONE, (HALF * f32(width - 1) - f32(column)) / focal)
+        ray = facing * complex(ONE, slope_of(column, width, focal))
         sighting.range, clear = FAR, ZERO
         for row in range(height):
             reading, label = depth[row, column], labels[row, column]
-            ahead = rules.min_depth + reading * (rules.max_depth - rules.min_depth)
-            if reading == ZERO:  # too near to measure
-                ahead *= f32(0.7)
-            rise, place = (HALF * f32(height - 1) - f32(row)) / focal * ahead, eye + ray * ahead
+            ahead = metres_ahead(rules, reading)
+            rise, place = slope_of(row, height, focal) * ahead, eye + ray * ahead
             cell, is_measured = cell_of(place), ZERO < reading < ONE
             if rise < OVERLOOK_M:
                 clear = max(clear, ahead)
@@ -130,8 +152,7 @@ def look(
                 stamp(place, FELT_M, SHUT, grid)
             if is_measured and is_level and not grid[cell] & SOLID:
                 grid[cell] |= SOLID | SEEN
-                stamp(place, rules.robot_radius + f32(0.2) * CELL_M, BLOCKED, grid)
-                stamp(place, rules.robot_radius + TIGHT_M, TIGHT, grid)
+                stamp_obstacle(rules, place, grid)
             if is_measured and is_level and label == WALL_ID:
                 grid[cell] |= WALL
             if hints[label] and not grid[cell] & HINT:

@@ -1,7 +1,5 @@
 """People without labels: whatever is narrow, and stands where the floor was seen to be empty."""
 
-import math
-
 from numpy.typing import NDArray
 
 from socialnav_env.evaluation.baselines.frontier.mapping import (
@@ -17,11 +15,14 @@ from socialnav_env.evaluation.baselines.frontier.mapping import (
     TIGHT_M,
     cell_of,
     cover,
+    focal_pixels,
+    metres_ahead,
     place_of,
-    stamp,
+    slope_of,
+    stamp_obstacle,
 )
 from socialnav_env.evaluation.baselines.frontier.tracking import WIDEST_M, length
-from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, f32, i64, inlined, portable
+from socialnav_env.runtime.jit import HALF, ONE, Record, f32, i64, inlined, portable
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.categories import PERSON
 
@@ -32,12 +33,6 @@ FOLLOWED_M = f32(0.45)  # from where someone was expected
 
 # The nearest obstacle in a column of the image, and whether it reaches the camera's height.
 COLUMN = record_type([("ray", "c8"), ("range", "f4"), ("is_tall", "i4")])
-
-
-@inlined
-def _metres(rules: Record, reading: float) -> float:
-    ahead = rules.min_depth + reading * (rules.max_depth - rules.min_depth)
-    return ahead * f32(0.7) if reading == ZERO else ahead  # too near to measure
 
 
 @inlined
@@ -78,9 +73,7 @@ def _restamp(rules: Record, bounds: NDArray, grid: NDArray) -> None:
     for row in range(bounds[0] - 2 * reach, bounds[1] + 2 * reach + 1):
         for column in range(bounds[2] - 2 * reach, bounds[3] + 2 * reach + 1):
             if grid[row * SIDE + column] & SOLID:
-                place = place_of(row * SIDE + column)
-                stamp(place, rules.robot_radius + f32(0.2) * CELL_M, BLOCKED, grid)
-                stamp(place, rules.robot_radius + TIGHT_M, TIGHT, grid)
+                stamp_obstacle(rules, place_of(row * SIDE + column), grid)
 
 
 @portable
@@ -100,17 +93,17 @@ def find_movers(
     `columns` and `erased`, four bounds, are scratch.
     """
     height, width = depth.shape
-    focal = HALF * f32(width) / math.tan(rules.hfov * f32(math.pi / 360))
+    focal = focal_pixels(rules, width)
     for number, column in enumerate(columns):
-        column.ray = facing * complex(ONE, (HALF * f32(width - 1) - f32(number)) / focal)
+        column.ray = facing * complex(ONE, slope_of(number, width, focal))
         column.range = rules.max_depth
         for row in range(height // 2, height):
-            ahead = _metres(rules, depth[row, number])
-            rise = (HALF * f32(height - 1) - f32(row)) / focal * ahead
+            ahead = metres_ahead(rules, depth[row, number])
+            rise = slope_of(row, height, focal) * ahead
             if rules.robot_height + rise > LOWEST_M:
                 column.range = min(column.range, ahead)
         level = depth[height // 2, number]
-        column.is_tall = level < ONE and _metres(rules, level) < column.range + DEEP_M
+        column.is_tall = level < ONE and metres_ahead(rules, level) < column.range + DEEP_M
 
     first = 0
     while first < width:
@@ -121,7 +114,7 @@ def find_movers(
         for number in range(first, stop):
             column = columns[number]
             for row in range(height):
-                gap = abs(_metres(rules, depth[row, number]) - column.range)
+                gap = abs(metres_ahead(rules, depth[row, number]) - column.range)
                 labels_out[row, number] = PERSON if is_someone and gap < DEEP_M else 0
         first = stop
 
