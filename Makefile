@@ -34,7 +34,7 @@ bench: install
 	$(BIN)/python benchmarks/scans.py
 	$(BIN)/python benchmarks/perception.py
 	$(BIN)/python benchmarks/endurance.py
-	$(BIN)/python benchmarks/dealing.py
+	$(BIN)/python benchmarks/sampling.py
 
 # Installs nothing. It uses PYTHON if that is given, or else .venv, or else python3.
 GPU_PYTHON := $(if $(filter file,$(origin PYTHON)),$(or $(wildcard $(BIN)/python),python3),$(PYTHON))

@@ -34,7 +34,7 @@ def multiply_view_points(seconds: float) -> Table:
         envs = gym.make_vec(ENV_ID, NUM_ENVS, sensors=(), **arguments)
         envs.reset(seed=0)
         speed = rate(lambda envs=envs: len(envs.step(random_actions(rng, (NUM_ENVS,)))[1]), seconds)
-        table.add_row(f"{len(envs.batch.simulator.site_of(0).chart.goals):,}", f"{speed:,.0f}")
+        table.add_row(f"{len(envs.batch.simulator.scene_of(0).fields.goals):,}", f"{speed:,.0f}")
     return table
 
 

@@ -11,7 +11,7 @@ from socialnav_env import METRICS
 from socialnav_env.episodes.habitat_files import list_split, read_episode_file
 from socialnav_env.evaluation import evaluate
 from socialnav_env.scenes.formats.detour import read_navmesh
-from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
+from socialnav_env.scenes.navigation.geodesic import geodesic_distances, solve_fields_to
 from socialnav_env.scenes.navigation.surface import snap_all
 
 
@@ -20,8 +20,8 @@ def distances(navmesh_file, pairs):
     starts, ends = (
         snap_all(navmesh, np.array([p[key] for p in pairs])) for key in ("start", "end")
     )
-    chart = make_chart(navmesh, list(ends[:, None]))
-    return geodesic_distances(chart, np.arange(len(pairs)), starts)
+    fields = solve_fields_to(navmesh, list(ends[:, None]))
+    return geodesic_distances(fields, np.arange(len(pairs)), starts)
 
 
 def test_frames(maple, maple_folder):

@@ -211,5 +211,5 @@ def test_many_scans_stay_within_the_pools_bound(maple, tmp_path, monkeypatch):
     for number in range(12):
         env.reset(options={"episode": 100 * number})
         assert resident.used_bytes <= bound
-        assert env.unwrapped.batch.simulator.site_of(0).scene.mesh is None
+        assert env.unwrapped.batch.simulator.scene_of(0).scene.mesh is None
     assert len(resident) == 3

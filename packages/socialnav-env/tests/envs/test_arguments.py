@@ -55,7 +55,7 @@ def test_the_camera_sits_at_the_robots_height(height):
 def test_a_wider_robot_has_less_floor():
     def area(radius):
         simulator = begin(sensors=(), robot_radius=radius)[0].unwrapped.batch.simulator
-        return simulator.site_of(0).scene.navmesh.polygons["area"].sum()
+        return simulator.scene_of(0).scene.navmesh.polygons["area"].sum()
 
     assert area(0.3) < 0.95 * area(0.18)
 

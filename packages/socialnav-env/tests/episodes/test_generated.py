@@ -65,8 +65,8 @@ def test_the_oracle_solves_generated_pointnav():
 def test_view_points_are_near_their_object_and_see_it(reach):
     env = gym.make("ObjectNav-v0", split="val", sensors=(), view_point_distance=reach)
     env.reset(options={"episode": 0})
-    site, rng = env.unwrapped.batch.simulator.dataset.load(0), np.random.default_rng(0)
-    mesh = site.scene.mesh
+    loaded, rng = env.unwrapped.batch.simulator.dataset.load(0), np.random.default_rng(0)
+    mesh = loaded.scene.mesh
     house = trimesh.Trimesh(**trimesh.triangles.to_kwargs(mesh.corners), process=False)
     gaps = []
     for goal in range(10):
@@ -74,8 +74,10 @@ def test_view_points_are_near_their_object_and_see_it(reach):
         surface = trimesh.sample.sample_surface(house, 20_000, house.area_faces * is_goal, seed=0)[
             0
         ]
-        start, stop = site.chart.goal_starts[goal : goal + 2]
-        for eye in np.add(rng.choice(site.chart.goals["position"][start:stop], 10), (0, 0.88, 0)):
+        start, stop = loaded.fields.goal_starts[goal : goal + 2]
+        for eye in np.add(
+            rng.choice(loaded.fields.goals["position"][start:stop], 10), (0, 0.88, 0)
+        ):
             offsets = surface - eye
             gaps.append(np.linalg.norm(offsets[:, ::2], axis=1).min())
             faces = house.ray.intersects_first(np.tile(eye, (2000, 1)), offsets[:2000])

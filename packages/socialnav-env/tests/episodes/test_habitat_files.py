@@ -252,6 +252,6 @@ def test_only_the_scenes_in_use_are_parsed_and_episodes_keep_their_order(copy, s
     }.items():
         position = env.reset(options={"episode": index})[1]["position"]
         np.testing.assert_allclose(position, document["episodes"][row]["start_position"], atol=0.01)
-        assert env.unwrapped.batch.simulator.site_of(0).scene.name == letter
+        assert env.unwrapped.batch.simulator.scene_of(0).scene.name == letter
     with pytest.raises(ValueError, match=r"3\.json\.gz, episode 2"):
         env.reset(options={"episode": 8})

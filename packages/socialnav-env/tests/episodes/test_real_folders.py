@@ -73,11 +73,11 @@ def test_scenes_survive_the_pickling_that_a_gpus_loader_does(tmp_path):
     settings = Settings.from_arguments({"scenes": tmp_path, "goal": "point", "sensors": ["rgb"]})
     dataset = open_dataset(settings)
     for number in range(2):
-        loaded = SceneLoader(dataset, settings, False, False).load(number)
-        copy, indices = pickle.loads(pickle.dumps(loaded)), dataset.indices_in(number)[:5]
-        np.testing.assert_equal([*copy.model], [*loaded.model])
-        assert copy.site.scene.navmesh.gate_spacing == loaded.site.scene.navmesh.gate_spacing
-        episodes = [dataset.episodes(each.site, indices) for each in (copy, loaded)]
+        prepared = SceneLoader(dataset, settings, False, False).load(number)
+        copy, indices = pickle.loads(pickle.dumps(prepared)), dataset.indices_in(number)[:5]
+        np.testing.assert_equal([*copy.model], [*prepared.model])
+        assert copy.loaded.scene.navmesh.gate_spacing == prepared.loaded.scene.navmesh.gate_spacing
+        episodes = [dataset.episodes(each.loaded, indices) for each in (copy, prepared)]
         np.testing.assert_array_equal(*episodes)
 
 

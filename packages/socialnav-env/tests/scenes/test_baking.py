@@ -19,7 +19,7 @@ from socialnav_env.evaluation import evaluate
 from socialnav_env.scenes.formats.detour import read_navmesh, write_navmesh
 from socialnav_env.scenes.formats.scan import Scan
 from socialnav_env.scenes.navigation.baking import bake_navmesh
-from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
+from socialnav_env.scenes.navigation.geodesic import geodesic_distances, solve_fields_to
 from socialnav_env.scenes.navigation.surface import snap_all
 
 GROUND = (0, -0.1, 0), (8, 0, 6)
@@ -37,7 +37,7 @@ def turned(points, yaw):
 def walk(navmesh, starts, ends):
     starts, ends = (snap_all(navmesh, np.reshape(each, (-1, 3))) for each in (starts, ends))
     return geodesic_distances(
-        make_chart(navmesh, list(ends[:, None])), np.arange(len(ends)), starts
+        solve_fields_to(navmesh, list(ends[:, None])), np.arange(len(ends)), starts
     )
 
 

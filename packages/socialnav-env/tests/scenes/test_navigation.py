@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import dijkstra
 
-from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
+from socialnav_env.scenes.navigation.geodesic import geodesic_distances, solve_fields_to
 from socialnav_env.scenes.navigation.navmesh import flat_navmesh
 from socialnav_env.scenes.navigation.surface import NOWHERE, snap_all
 
@@ -18,8 +18,8 @@ def spots(navmesh, points):
 
 def measure(area, goals, starts):
     navmesh = flat_navmesh(area, 0.2, 1)
-    chart = make_chart(navmesh, [spots(navmesh, goals)])
-    return geodesic_distances(chart, np.zeros(len(starts)), spots(navmesh, starts))
+    fields = solve_fields_to(navmesh, [spots(navmesh, goals)])
+    return geodesic_distances(fields, np.zeros(len(starts)), spots(navmesh, starts))
 
 
 def cluttered_floor(rng):

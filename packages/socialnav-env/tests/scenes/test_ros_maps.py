@@ -12,7 +12,7 @@ from socialnav_env import CATEGORIES
 from socialnav_env.episodes.identity import describe_scene
 from socialnav_env.evaluation import evaluate
 from socialnav_env.scenes.formats.mapped import MappedBuilding
-from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
+from socialnav_env.scenes.navigation.geodesic import geodesic_distances, solve_fields_to
 from socialnav_env.scenes.navigation.surface import snap_all
 
 FREE, UNKNOWN = 254, 205
@@ -174,7 +174,7 @@ def check_geodesics(path, goals=3):
         expected = skfmm.distance(np.ma.MaskedArray(front, ~is_open), cell)[rows, columns]
         x, y = (np.array([columns, rows]) + 0.5) * cell + np.c_[building.described.origin[:2]].T
         spots = snap_all(navmesh, np.stack([x, 0 * x, -y], axis=1))
-        found = geodesic_distances(make_chart(navmesh, [spots[:1]]), np.zeros(500), spots)
+        found = geodesic_distances(solve_fields_to(navmesh, [spots[:1]]), np.zeros(500), spots)
         np.testing.assert_allclose(found, expected.filled(np.inf), atol=0.1, rtol=0.03)
 
 

@@ -29,7 +29,7 @@ def speeds(paths):
 
 
 def floor_of(simulator, env):
-    corners = simulator.site_of(env).scene.people_navmesh.polygons["corners"][..., ::2]
+    corners = simulator.scene_of(env).scene.people_navmesh.polygons["corners"][..., ::2]
     floor = shapely.union_all(shapely.buffer(shapely.polygons(corners), 1e-3))
     shapely.prepare(floor)
     return floor
@@ -92,7 +92,7 @@ def test_people_yield_only_on_request():
 
 def test_people_have_a_navmesh_for_their_own_height(maple):
     for arguments in ({}, maple):
-        scene = watch(1, 1, **arguments)[2].site_of(0).scene
+        scene = watch(1, 1, **arguments)[2].scene_of(0).scene
         assert scene.people_navmesh.height >= 1.5 > scene.navmesh.height
 
 

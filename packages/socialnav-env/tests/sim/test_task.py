@@ -179,7 +179,7 @@ def test_someone_on_another_storey_does_not_count(maple, arguments, counts):
     )
     upstairs = env.reset(options={"episode": 0})[1]["position"]
     simulator = env.unwrapped.batch.simulator
-    below = snap_all(simulator.site_of(0).scene.people_navmesh, upstairs[None] - (0, 2.6, 0))
+    below = snap_all(simulator.scene_of(0).scene.people_navmesh, upstairs[None] - (0, 2.6, 0))
     simulator.state.people["position"], simulator.state.people["polygon"] = (
         below["position"],
         below["polygon"],

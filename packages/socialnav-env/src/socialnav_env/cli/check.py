@@ -181,9 +181,9 @@ def _check_episodes(episodes: Path, split: str, scenes: Path, deep: bool, given:
         files = {"episodes": episodes, "split": split}
         blind = {"goal": "object" if finds_objects else "point", "sensors": (), "num_people": 0}
         dataset, stuck = open_dataset(Settings.from_arguments(files | blind | given)), 0
-        for site in map(dataset.load, range(dataset.scene_count)):
+        for loaded in map(dataset.load, range(dataset.scene_count)):
             stuck += np.sum(
-                dataset.episodes(site, dataset.indices_in(site.number))["is_playable"] == 0
+                dataset.episodes(loaded, dataset.indices_in(loaded.number))["is_playable"] == 0
             )
         print(f"{stuck:,} have a goal that cannot be reached, and will be skipped.")
     return []

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from socialnav_env.episodes.dataset import Site
+from socialnav_env.episodes.dataset import LoadedScene
 from socialnav_env.episodes.generated import GeneratedDataset
 from socialnav_env.episodes.writing import write_episodes, write_top_file
 from socialnav_env.runtime.folders import new_folder
@@ -18,7 +18,7 @@ from socialnav_env.sim.settings import Settings
 Task = Literal["objectnav", "pointnav"]
 Split = Literal["train", "val", "test"]
 Up = Literal["auto", "y", "z", "x", "-y", "-z", "-x"]
-Describe = Callable[[Site], dict[str, str]]  # the fields that name the scene in its episodes
+Describe = Callable[[LoadedScene], dict[str, str]]  # the fields that name the scene in its episodes
 EXPORTED = "socialnav"  # the folder of exported houses, within scene_datasets
 
 
@@ -63,8 +63,8 @@ def generate_episodes(
     )
     files = list_scenes(scenes)
 
-    def describe(site: Site) -> dict[str, str]:
-        path = files[site.number]
+    def describe(loaded: LoadedScene) -> dict[str, str]:
+        path = files[loaded.number]
         fields = {"scene_id": path.relative_to(scenes).as_posix() if scenes.is_dir() else path.name}
         config = dataset_config_of(path.absolute())
         return fields | ({"scene_dataset_config": str(config)} if config else {})
@@ -108,10 +108,10 @@ def export_scenes(
         scenes = "scene_datasets"
         houses, name_scene = prepare_export(draft / scenes, out / scenes)
 
-        def describe(site: Site) -> dict[str, str]:
-            if not (houses / site.scene.name).exists():
-                write_scene(site.scene, houses)
-            return name_scene(site)
+        def describe(loaded: LoadedScene) -> dict[str, str]:
+            if not (houses / loaded.scene.name).exists():
+                write_scene(loaded.scene, houses)
+            return name_scene(loaded)
 
         for task, dataset in datasets.items():
             write_split(draft / "datasets" / task / split, split, dataset, num_scenes, describe)
@@ -125,8 +125,8 @@ def prepare_export(draft: Path, final: Path) -> tuple[Path, Describe]:
     (houses := draft / EXPORTED).mkdir(parents=True)
     config = final.absolute() / write_dataset_config(houses).relative_to(draft)
 
-    def name_scene(site: Site) -> dict[str, str]:
-        name = site.scene.name
+    def name_scene(loaded: LoadedScene) -> dict[str, str]:
+        name = loaded.scene.name
         return {"scene_id": f"{EXPORTED}/{name}/{name}.glb", "scene_dataset_config": str(config)}
 
     return houses, name_scene
@@ -152,15 +152,15 @@ def write_split(
     write_top_file(folder, split, dataset)
     total = 0
     with progress_bar("Writing episodes", count, transient=True) as show:
-        for site in map(dataset.load, range(count)):
-            path = folder / "content" / f"{site.scene.name}.json.gz"
+        for loaded in map(dataset.load, range(count)):
+            path = folder / "content" / f"{loaded.scene.name}.json.gz"
             if path.exists():
-                raise ValueError(f"two scenes are named {site.scene.name!r}; give one's folder")
-            written = write_episodes(path, dataset, site, dataset.per_scene, describe(site))
+                raise ValueError(f"two scenes are named {loaded.scene.name!r}; give one's folder")
+            written = write_episodes(path, dataset, loaded, dataset.per_scene, describe(loaded))
             if not written:
-                print(f"{site.scene.name} has no goal that can be reached", file=sys.stderr)
+                print(f"{loaded.scene.name} has no goal that can be reached", file=sys.stderr)
             total += written
-            show(site.number + 1)
+            show(loaded.number + 1)
     if not total:
         raise ValueError("no scene has a goal that can be reached, so nothing was written")
     return total

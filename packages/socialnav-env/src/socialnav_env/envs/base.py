@@ -87,7 +87,7 @@ class EnvBatch:
     def reset(
         self, envs: Envs, rng: np.random.Generator, is_seeded: bool, options: dict[str, Any]
     ) -> None:
-        """Begin episodes in `envs`. The first reset, and a seeded one, restart the schedule."""
+        """Begin episodes in `envs`. The first reset, and a seeded one, restart the sampler."""
         for unknown in sorted(set(options) - {"episode"}):
             raise ValueError(
                 f"unknown reset option {unknown!r}; accepted: 'episode' and, for vector envs, "
@@ -96,7 +96,7 @@ class EnvBatch:
         chosen = options.get("episode")
         episodes = None if chosen is None else self._look_up(chosen, envs)
         if is_seeded or not self.has_begun:
-            self.simulator.schedule.restart(rng)
+            self.simulator.sampler.restart(rng)
         self.begin(envs, episodes)
 
     def _look_up(self, chosen: Any, envs: Envs) -> NDArray:

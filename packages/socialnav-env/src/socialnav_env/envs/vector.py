@@ -124,7 +124,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         simulator = self.batch.simulator
         eyes = simulator.state.robots["position"] + (0, self.settings.robot_height, 0)
         return [
-            room_at(simulator.site_of(env).scene.rooms, eye)
+            room_at(simulator.scene_of(env).scene.rooms, eye)
             for env, eye in enumerate(eyes.tolist())
         ]
 
@@ -181,7 +181,7 @@ def _by_key(observations: NDArray, space: gym.spaces.Dict) -> Batch:
 
 
 def _merge_seeds(seeds: list[int | None], num_envs: int) -> int | None:
-    """One schedule serves all envs, so the seeds that are given become one."""
+    """One sampler serves all envs, so the seeds that are given become one."""
     if len(seeds) != num_envs:
         raise ValueError(f"give one seed, or one for each of {num_envs} envs, not {len(seeds)}")
     given = [seed for seed in seeds if seed is not None]

@@ -128,18 +128,18 @@ class Viewer:
         return captioned(tile.reduce(SMOOTHING), "proximity")
 
     def _background(self, env: int) -> _Background:
-        robot, site = self._simulator.state.robots[env], self._simulator.site_of(env)
+        robot, loaded = self._simulator.state.robots[env], self._simulator.scene_of(env)
         last, goal = self._backgrounds.get(env), int(robot["episode"]["goal"])
-        if last and last.plan.scene is site.scene and last.plan.is_on_storey(robot["position"]):
+        if last and last.plan.scene is loaded.scene and last.plan.is_on_storey(robot["position"]):
             if last.goal == goal:
                 return last
             plan = last.plan
         else:
-            plan = FloorPlan(site.scene, robot["position"][1], SIDE * SMOOTHING)
+            plan = FloorPlan(loaded.scene, robot["position"][1], SIDE * SMOOTHING)
         image = plan.image.copy()
         if self._simulator.dataset.goal_names:
-            start, stop = site.chart.goal_starts[goal : goal + 2]
-            view_points = site.chart.goals["position"][start:stop]
+            start, stop = loaded.fields.goal_starts[goal : goal + 2]
+            view_points = loaded.fields.goals["position"][start:stop]
             _mark(ImageDraw.Draw(image, "RGBA"), plan, view_points, 0.05, (*GOAL, 170))
         self._backgrounds[env] = _Background(plan, goal, image, image.reduce(SMOOTHING))
         return self._backgrounds[env]

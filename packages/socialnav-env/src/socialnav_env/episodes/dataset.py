@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from socialnav_env.episodes.identity import Contents
 from socialnav_env.render.models import Model
 from socialnav_env.runtime.records import record_type
-from socialnav_env.scenes.navigation.geodesic import Chart
+from socialnav_env.scenes.navigation.geodesic import DistanceFields
 from socialnav_env.scenes.navigation.surface import SPOT
 from socialnav_env.scenes.scene import Scene
 
@@ -30,20 +30,20 @@ WANDERS = -1  # in place of a place
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class LoadedScene:
     """A scene made ready for a split's episodes."""
 
     number: int
     scene: Scene
     model: Model | None
-    chart: Chart  # the robot's; field i leads to the view points of goal i
+    fields: DistanceFields  # the robot's; field i leads to the view points of goal i
     rows: tuple[NDArray, ...] = ()  # what its dataset makes episodes from
     roles: NDArray = field(default_factory=lambda: np.zeros(0, ROLE))
 
     @property
     def nbytes(self) -> int:
         mesh = self.scene.mesh
-        arrays = *self.chart, *self.rows, *(mesh.arrays().values() if mesh else ())
+        arrays = *self.fields, *self.rows, *(mesh.arrays().values() if mesh else ())
         return sum(array.nbytes for array in arrays)
 
 
@@ -71,13 +71,13 @@ class Dataset(ABC):
     def contents(self, scene_count: int) -> Contents:
         """What the first so many scenes, and their episodes, are known by."""
 
-    def episode_id(self, site: Site, index: int) -> str | None:
+    def episode_id(self, loaded: LoadedScene, index: int) -> str | None:
         """What the episode's file calls it, if it comes from one."""
         return None
 
     @abstractmethod
-    def load(self, scene: int) -> Site: ...
+    def load(self, scene: int) -> LoadedScene: ...
 
     @abstractmethod
-    def episodes(self, site: Site, indices: NDArray) -> NDArray:
-        """EPISODE records for some of a site's episodes."""
+    def episodes(self, loaded: LoadedScene, indices: NDArray) -> NDArray:
+        """EPISODE records for some of a scene's episodes."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
+from socialnav_env.episodes.dataset import EPISODE, Dataset, LoadedScene
 from socialnav_env.episodes.identity import Contents, describe_scene, house_name
 from socialnav_env.episodes.starts import StartArea, find_start_area, main_island
 from socialnav_env.episodes.view_points import (
@@ -25,10 +25,10 @@ from socialnav_env.scenes.formats.layout import POINT_NAV_ADVICE, is_map
 from socialnav_env.scenes.loading import load_scene
 from socialnav_env.scenes.navigation.geodesic import (
     UNREACHABLE,
-    Chart,
+    DistanceFields,
     field_of,
     find_route,
-    make_chart,
+    solve_fields_to,
 )
 from socialnav_env.scenes.navigation.surface import random_point
 from socialnav_env.scenes.scene import Scene, SceneNeeds, generate_scene
@@ -81,69 +81,73 @@ class GeneratedDataset(Dataset):
             return {"split": self._split, "houses": scene_count}
         return {"scenes": [describe_scene(path, self._split) for path in self._files[:scene_count]]}
 
-    def load(self, scene: int) -> Site:
+    def load(self, scene: int) -> LoadedScene:
         if self._files is None:
             goals = _house_goals(scene).tolist()
             name, seed = house_name(self._split, scene), HOUSE_SEEDS[self._split][scene]
-            loaded = generate_scene(name, seed, [GOAL_CATEGORIES[g] for g in goals], self._needs)
-            return self._prepare(scene, loaded, goals)
+            building = generate_scene(name, seed, [GOAL_CATEGORIES[g] for g in goals], self._needs)
+            return self._prepare(scene, building, goals)
         if self.goal_names and is_map(self._files[scene]):
             raise ValueError(
                 f"{self._files[scene]} is a map, so it has no objects for ObjectNav to find. "
                 f"{POINT_NAV_ADVICE}"
             )
-        loaded, area = load_scene(self._files[scene], self._needs), tuple[NDArray, ...]()
-        if loaded.mesh and self.goal_names:
-            area = find_start_area(loaded.navmesh, loaded.mesh)
+        building, area = load_scene(self._files[scene], self._needs), tuple[NDArray, ...]()
+        if building.mesh and self.goal_names:
+            area = find_start_area(building.navmesh, building.mesh)
         elif not self.goal_names:
-            area = (main_island(loaded.navmesh),)
-        return self._prepare(scene, loaded, range(len(GOAL_CATEGORIES)), area)
+            area = (main_island(building.navmesh),)
+        return self._prepare(scene, building, range(len(GOAL_CATEGORIES)), area)
 
-    def _prepare(self, number: int, loaded: Scene, goals: Collection[int], *others: Any) -> Site:
+    def _prepare(
+        self, number: int, building: Scene, goals: Collection[int], *others: Any
+    ) -> LoadedScene:
         needs_model = self._needs.mesh or self._needs.sight
-        model = bake_model(loaded.mesh) if loaded.mesh and needs_model else None
+        model = bake_model(building.mesh) if building.mesh and needs_model else None
         view_points = []
-        if loaded.mesh and model and self.goal_names:
+        if building.mesh and model and self.goal_names:
             wanted = [c if goal in goals else -1 for goal, c in enumerate(self.goal_categories)]
             view_points = find_view_points(
-                loaded.mesh,
+                building.mesh,
                 model,
-                loaded.navmesh,
+                building.navmesh,
                 wanted,
                 self._needs.robot_height,
                 self._view_point_distance,
             )
-        return Site(number, loaded, model, make_chart(loaded.navmesh, view_points), *others)
+        return LoadedScene(
+            number, building, model, solve_fields_to(building.navmesh, view_points), *others
+        )
 
-    def goal_objects(self, site: Site, goals: Collection[int]) -> list[GoalObject]:
-        assert site.scene.mesh is not None
-        assert site.model is not None
+    def goal_objects(self, loaded: LoadedScene, goals: Collection[int]) -> list[GoalObject]:
+        assert loaded.scene.mesh is not None
+        assert loaded.model is not None
         wanted = [c if goal in goals else -1 for goal, c in enumerate(self.goal_categories)]
         sight = self._needs.robot_height, self._view_point_distance
         return view_points_by_object(
-            site.scene.mesh, site.model, site.scene.navmesh, wanted, *sight
+            loaded.scene.mesh, loaded.model, loaded.scene.navmesh, wanted, *sight
         )
 
-    def episodes(self, site: Site, indices: NDArray) -> NDArray:
+    def episodes(self, loaded: LoadedScene, indices: NDArray) -> NDArray:
         episodes = np.zeros(len(indices), EPISODE)
-        episodes["index"], episodes["scene"] = indices, site.number
+        episodes["index"], episodes["scene"] = indices, loaded.number
         if self.goal_names:
-            present = np.flatnonzero(np.diff(site.chart.goal_starts))
-            goals = _house_goals(site.number) if self._files is None else present
+            present = np.flatnonzero(np.diff(loaded.fields.goal_starts))
+            goals = _house_goals(loaded.number) if self._files is None else present
             if not len(goals):
                 return episodes
             episodes["goal"] = goals[indices % len(goals)]
-        span, key = (0, len(site.chart.polygons)), f"starts of {self._split}"
+        span, key = (0, len(loaded.fields.polygons)), f"starts of {self._split}"
         if not self.goal_names:
-            island = main_island(site.scene.navmesh) if self._files is None else site.rows[0]
+            island = main_island(loaded.scene.navmesh) if self._files is None else loaded.rows[0]
             span = tuple(island.tolist())
-        _draw_starts(site.chart, *span, name_key(key), episodes)
+        _draw_starts(loaded.fields, *span, name_key(key), episodes)
         if self.goal_names and self._files is not None:
-            _keep_to(StartArea(*site.rows), site.chart, key, episodes)
+            _keep_to(StartArea(*loaded.rows), loaded.fields, key, episodes)
         return episodes
 
 
-def _keep_to(area: StartArea, chart: Chart, key: str, episodes: NDArray) -> None:
+def _keep_to(area: StartArea, fields: DistanceFields, key: str, episodes: NDArray) -> None:
     """Draw again each start that is outside the area. One that stays so cannot be played."""
     for attempt in range(REDRAWS + 1):
         is_outside = (episodes["is_playable"] > 0) & ~area.holds(episodes["start"])
@@ -152,7 +156,7 @@ def _keep_to(area: StartArea, chart: Chart, key: str, episodes: NDArray) -> None
         episodes["is_playable"][is_outside] = False
         if attempt < REDRAWS:
             again = episodes[is_outside]
-            _draw_starts(chart, 0, len(chart.polygons), name_key(f"{key}, {attempt}"), again)
+            _draw_starts(fields, 0, len(fields.polygons), name_key(f"{key}, {attempt}"), again)
             episodes[is_outside] = again
 
 
@@ -162,17 +166,19 @@ def _house_goals(house: int) -> NDArray:
 
 
 @compiled
-def _draw_starts(chart: Chart, first: int, stop: int, split_key: Key, episodes: NDArray) -> None:
+def _draw_starts(
+    fields: DistanceFields, first: int, stop: int, split_key: Key, episodes: NDArray
+) -> None:
     """Start each episode on `polygons[first:stop]`, far enough from its goal if there is room."""
-    polygons, patches = chart.polygons, chart.patches
+    polygons, patches = fields.polygons, fields.patches
     for episode in episodes:
         key, farthest = fold(split_key, episode.index), ZERO
         episode.yaw = f32(2 * math.pi) * uniform(key, 0)
         for attempt in range(1, START_TRIES):
             polygon, start = random_point(polygons, patches, first, stop, fold(key, attempt))
             target_polygon, target = polygon, start
-            if len(chart.goal_starts) > 1:
-                length = find_route(chart, field_of(chart, episode.goal), polygon, start)[0]
+            if len(fields.goal_starts) > 1:
+                length = find_route(fields, field_of(fields, episode.goal), polygon, start)[0]
             else:
                 target_key = fold(key, START_TRIES + attempt)
                 target_polygon, target = random_point(polygons, patches, first, stop, target_key)

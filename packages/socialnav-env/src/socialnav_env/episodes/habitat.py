@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import EPISODE, Dataset, Site
+from socialnav_env.episodes.dataset import EPISODE, Dataset, LoadedScene
 from socialnav_env.episodes.habitat_files import EpisodeFile, list_split, read_episode_file
 from socialnav_env.episodes.identity import Contents, describe_scene
 from socialnav_env.episodes.survey import survey
@@ -15,7 +15,7 @@ from socialnav_env.scenes.categories import CATEGORIES, CATEGORY_IDS, PERSON
 from socialnav_env.scenes.formats.free_text import category_of
 from socialnav_env.scenes.formats.layout import find_scenes, scene_stem
 from socialnav_env.scenes.loading import load_scene
-from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
+from socialnav_env.scenes.navigation.geodesic import geodesic_distances, solve_fields_to
 from socialnav_env.scenes.navigation.surface import NOWHERE, snap_all
 from socialnav_env.scenes.scene import SceneNeeds
 
@@ -97,7 +97,7 @@ class HabitatDataset(Dataset):
         paths = (path for _, path in self._scenes[:scene_count])
         return {"scenes": [*map(describe_scene, paths, keys)]}
 
-    def load(self, scene: int) -> Site:
+    def load(self, scene: int) -> LoadedScene:
         (scene_id, path), indices = self._scenes[scene], self.indices_in(scene)
         parts: list[list[NDArray]] = [[], []]
         ids = []
@@ -117,26 +117,29 @@ class HabitatDataset(Dataset):
         if len(rows) != len(indices):
             raise ValueError(f"{self._files[scene][0]} has changed, or has 'scene_id' out of place")
 
-        loaded = load_scene(path, self._needs, known)
+        building = load_scene(path, self._needs, known)
         goal_sets = [
-            snap_all(loaded.navmesh, views["position"][views["category"] == goal], clustered=True)
+            snap_all(building.navmesh, views["position"][views["category"] == goal], clustered=True)
             for goal in range(len(self.goal_names))
         ]
-        model = bake_model(loaded.mesh) if loaded.mesh else None
-        chart = make_chart(loaded.navmesh, goal_sets)
-        return Site(scene, loaded, model, chart, (indices, rows, np.concatenate(ids)))
+        model = bake_model(building.mesh) if building.mesh else None
+        fields = solve_fields_to(building.navmesh, goal_sets)
+        return LoadedScene(scene, building, model, fields, (indices, rows, np.concatenate(ids)))
 
-    def episode_id(self, site: Site, index: int) -> str | None:
-        return str(site.rows[2][np.searchsorted(site.rows[0], index)]) or None
+    def episode_id(self, loaded: LoadedScene, index: int) -> str | None:
+        return str(loaded.rows[2][np.searchsorted(loaded.rows[0], index)]) or None
 
-    def episodes(self, site: Site, indices: NDArray) -> NDArray:
-        rows, navmesh = site.rows[1][np.searchsorted(site.rows[0], indices)], site.scene.navmesh
+    def episodes(self, loaded: LoadedScene, indices: NDArray) -> NDArray:
+        rows, navmesh = (
+            loaded.rows[1][np.searchsorted(loaded.rows[0], indices)],
+            loaded.scene.navmesh,
+        )
         episodes = np.zeros(len(indices), EPISODE)
-        episodes["index"], episodes["scene"] = indices, site.number
+        episodes["index"], episodes["scene"] = indices, loaded.number
         episodes["yaw"], episodes["goal"] = rows["yaw"], rows["category"]
         episodes["start"] = starts = snap_all(navmesh, rows["start"])
         if self.goal_names:
-            has_way = np.isfinite(geodesic_distances(site.chart, rows["category"], starts))
+            has_way = np.isfinite(geodesic_distances(loaded.fields, rows["category"], starts))
         else:
             episodes["target"] = targets = snap_all(navmesh, rows["target"])
             islands = navmesh.polygons["island"][:, 0]

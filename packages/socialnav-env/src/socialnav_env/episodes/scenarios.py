@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import EPISODE, ROLE, WANDERS, Site
+from socialnav_env.episodes.dataset import EPISODE, ROLE, WANDERS, LoadedScene
 from socialnav_env.episodes.generated import GeneratedDataset
 from socialnav_env.episodes.identity import Contents
 from socialnav_env.scenes.houses.encounters import GOAL_PIECES, SCENARIOS, build_encounter
@@ -28,7 +28,7 @@ class ScenarioDataset(GeneratedDataset):
     def contents(self, scene_count: int) -> Contents:
         return {"split": SPLIT, "houses": scene_count}
 
-    def load(self, scene: int) -> Site:
+    def load(self, scene: int) -> LoadedScene:
         building, kind = divmod(scene, len(SCENARIOS))
         scenario, goal = [*SCENARIOS][kind], [*GOAL_PIECES][building % len(GOAL_PIECES)]
         house, cast, (x, z) = build_encounter(scenario, goal, building)
@@ -41,14 +41,14 @@ class ScenarioDataset(GeneratedDataset):
         ending = np.array(goals or [0]), snap_all(built.navmesh, np.array([[x, 0, z]]))
         return self._prepare(scene, built, goals, ending, roles)
 
-    def episodes(self, site: Site, indices: NDArray) -> NDArray:
+    def episodes(self, loaded: LoadedScene, indices: NDArray) -> NDArray:
         episodes = np.zeros(len(indices), EPISODE)
-        episodes["index"], episodes["scene"], episodes["is_playable"] = indices, site.number, True
-        episodes["goal"], episodes["target"] = site.rows
+        episodes["index"], episodes["scene"], episodes["is_playable"] = indices, loaded.number, True
+        episodes["goal"], episodes["target"] = loaded.rows
         x, z, yaw = np.array([np.random.default_rng(i).uniform(-1, 1, 3) for i in indices]).T
         starts = START_SPREAD_M * np.stack([x, 0 * x, z], axis=1)
-        episodes["start"] = snap_all(site.scene.navmesh, starts)
+        episodes["start"] = snap_all(loaded.scene.navmesh, starts)
         episodes["yaw"] = YAW_SPREAD_RAD * yaw
         if self.goal_names:
-            episodes["is_playable"] = len(site.chart.goals) > 0
+            episodes["is_playable"] = len(loaded.fields.goals) > 0
         return episodes

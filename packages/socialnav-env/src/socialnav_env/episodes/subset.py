@@ -41,7 +41,7 @@ def write_subset(
         documents = [*map(_read, holders[scene_id])]
         own = {key: value for key, value in documents[0].items() if key.startswith("category_")}
         tables = own | {key: value for key, value in tables.items() if value}
-        for split, part in _deal(scene_id, documents, categories, quota, seed).items():
+        for split, part in _sample(scene_id, documents, categories, quota, seed).items():
             write_document(folder / split / "content" / f"{_name(scene_id)}.json.gz", part | tables)
             write_document(folder / split / f"{split}.json.gz", {"episodes": [], **tables})
     return [*map(_name, chosen)]
@@ -85,7 +85,7 @@ def _count(scene_id: str, paths: list[Path], categories: Sequence[str]) -> dict[
     return counts
 
 
-def _deal(
+def _sample(
     scene_id: str, documents: list[dict], categories: Sequence[str], quota: Quota, seed: int
 ) -> dict[str, dict[str, Any]]:
     """Each split's episodes of one scene, with the categories in turn, and their goals."""
@@ -103,10 +103,12 @@ def _deal(
         for key, found in document.get("goals_by_category", {}).items()
         if key in keys
     }
-    dealt = {
+    sampled = {
         split: [e for _ in range(count) for e in next(hands)] for split, count in quota.items()
     }
-    return {split: {"episodes": each, "goals_by_category": goals} for split, each in dealt.items()}
+    return {
+        split: {"episodes": each, "goals_by_category": goals} for split, each in sampled.items()
+    }
 
 
 def straight_distances(files: list[Path]) -> list[float]:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import Site
+from socialnav_env.episodes.dataset import LoadedScene
 from socialnav_env.episodes.generated import GeneratedDataset
 from socialnav_env.episodes.habitat_files import FORMAT_VERSION
-from socialnav_env.scenes.navigation.geodesic import geodesic_distances, make_chart
+from socialnav_env.scenes.navigation.geodesic import geodesic_distances, solve_fields_to
 
 
 def write_top_file(folder: Path, split: str, dataset: GeneratedDataset) -> None:
@@ -20,19 +20,19 @@ def write_top_file(folder: Path, split: str, dataset: GeneratedDataset) -> None:
 
 
 def write_episodes(
-    path: Path, dataset: GeneratedDataset, site: Site, count: int, fields: dict[str, str]
+    path: Path, dataset: GeneratedDataset, loaded: LoadedScene, count: int, shared: dict[str, str]
 ) -> int:
-    """Write a scene's first playable episodes, and return how many. Each gets `fields` too."""
-    episodes = dataset.episodes(site, dataset.indices_in(site.number)[:count])
+    """Write a scene's first playable episodes, and return how many. Each gets `shared` too."""
+    episodes = dataset.episodes(loaded, dataset.indices_in(loaded.number)[:count])
     episodes = episodes[episodes["is_playable"] > 0]
     if dataset.goal_names:
-        lengths = geodesic_distances(site.chart, episodes["goal"], episodes["start"])
+        lengths = geodesic_distances(loaded.fields, episodes["goal"], episodes["start"])
     else:
-        lengths = np.array([_distance_to_target(site, each[None]) for each in episodes])
+        lengths = np.array([_distance_to_target(loaded, each[None]) for each in episodes])
     rows: list[dict[str, Any]] = []
     for episode, length in zip(episodes, lengths.tolist(), strict=True):
         position, rotation = _pose(episode["start"]["position"], float(episode["yaw"]))
-        row: dict[str, Any] = {"episode_id": str(len(rows)), **fields, "goals": []}
+        row: dict[str, Any] = {"episode_id": str(len(rows)), **shared, "goals": []}
         row |= {"start_position": position, "start_rotation": rotation}
         if dataset.goal_names:
             row["object_category"] = dataset.goal_names[episode["goal"]]
@@ -41,9 +41,9 @@ def write_episodes(
         rows.append(row | {"info": {"geodesic_distance": length}})
     document = {"episodes": rows, **_goal_tables(dataset)}
     if dataset.goal_names:
-        prefix, wanted = PurePosixPath(fields["scene_id"]).name, set(episodes["goal"].tolist())
+        prefix, wanted = PurePosixPath(shared["scene_id"]).name, set(episodes["goal"].tolist())
         goals: dict[str, list] = {}
-        for goal, instance, centre, spots in dataset.goal_objects(site, wanted):
+        for goal, instance, centre, spots in dataset.goal_objects(loaded, wanted):
             name = dataset.goal_names[goal]
             goals.setdefault(f"{prefix}_{name}", []).append(_goal(name, instance, centre, spots))
         document["goals_by_category"] = goals
@@ -52,9 +52,9 @@ def write_episodes(
     return len(rows)
 
 
-def _distance_to_target(site: Site, episode: NDArray) -> float:
-    chart = make_chart(site.scene.navmesh, [episode["target"]])
-    return geodesic_distances(chart, np.zeros(1), episode["start"])[0]
+def _distance_to_target(loaded: LoadedScene, episode: NDArray) -> float:
+    fields = solve_fields_to(loaded.scene.navmesh, [episode["target"]])
+    return geodesic_distances(fields, np.zeros(1), episode["start"])[0]
 
 
 def _goal(category: str, instance: int, centre: NDArray, spots: NDArray) -> dict[str, Any]:

@@ -127,9 +127,9 @@ class Runner:
         simulator, endings = self._simulator, ending_info(self._simulator)
         for env in envs.tolist():
             robot, names = simulator.state.robots[env], simulator.dataset.goal_names
-            site, index = simulator.site_of(env), int(robot["episode"]["index"])
-            scene, lengths = site.scene.name, ("start_distance", "path_length")
-            own_id = simulator.dataset.episode_id(site, index)
+            loaded, index = simulator.scene_of(env), int(robot["episode"]["index"])
+            scene, lengths = loaded.scene.name, ("start_distance", "path_length")
+            own_id = simulator.dataset.episode_id(loaded, index)
             episode = {
                 "episode": index,
                 **({"episode_id": own_id} if own_id else {}),

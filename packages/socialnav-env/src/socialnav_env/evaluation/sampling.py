@@ -13,7 +13,7 @@ SAMPLES = ("spread", "first")
 
 def count_offered(simulator: Simulator, per_scene: int | None = None) -> NDArray:
     """For each scene that `num_scenes` leaves, the episodes that may be played."""
-    sizes = simulator.dataset.scene_sizes()[: simulator.schedule.scene_count]
+    sizes = simulator.dataset.scene_sizes()[: simulator.sampler.scene_count]
     return np.minimum(sizes, per_scene) if per_scene else sizes
 
 

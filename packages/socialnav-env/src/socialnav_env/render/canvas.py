@@ -69,7 +69,7 @@ def _tile_of(channels: int, dtype: type) -> np.dtype:
 
 
 # One tile while it is shaded.
-EASEL = record_type(
+TILE_BUFFER = record_type(
     [
         ("depths", "f4", TILE_PIXELS),
         *((name, "i4", TILE_PIXELS) for name in ("texel_indices", "colours", "texels")),
@@ -88,7 +88,7 @@ class Canvas(NamedTuple):
     bundle: NDArray
     shader_ids: NDArray[np.int64]  # a power of two of them
     shaders: NDArray
-    easel: NDArray
+    buffer: NDArray
 
 
 class Frames(NamedTuple):
@@ -128,14 +128,14 @@ def new_canvas(lanes: int, height: int, width: int) -> Canvas:
         (1, BUNDLE),
         (shaders, np.int64),
         (shaders, SHADER),
-        (1, EASEL),
+        (1, TILE_BUFFER),
     )
     return Canvas(*(_aligned_zeros(lanes, *shape) for shape in shapes))
 
 
 def new_frames(count: int, height: int, width: int, sensors: Collection[str]) -> Frames:
     rows, columns = _tiles_along(height) * TILE_SIDE, _tiles_along(width)
-    words = (EASEL[name]["words"].shape[1] * (name in sensors) for name in Frames._fields)
+    words = (TILE_BUFFER[name]["words"].shape[1] * (name in sensors) for name in Frames._fields)
     return Frames(*(np.empty((count, rows, columns * each), np.uint64) for each in words))
 
 
@@ -156,7 +156,7 @@ def lane_of(c: Canvas, lane: int) -> Canvas:
         c.bundle[lane],
         c.shader_ids[lane],
         c.shaders[lane],
-        c.easel[lane],
+        c.buffer[lane],
     )
 
 

@@ -72,20 +72,20 @@ def _apply_shader(
     left: float,
     top: float,
     tile: Record,
-    easel_out: Record,
+    buffer_out: Record,
 ) -> int:
     """Paint the pixels that hold `id_`. Returns the next id down."""
     next_id = i32(0)
     for pixel in range(TILE_PIXELS):
-        (x, y), depth, held = place_in_tile(pixel), easel_out.depths[pixel], tile.ids[pixel]
+        (x, y), depth, held = place_in_tile(pixel), buffer_out.depths[pixel], tile.ids[pixel]
         index = texel_index(texture, x, y, depth)
-        easel_out.texel_indices[pixel] |= i32(index & -i32(held == id_))
+        buffer_out.texel_indices[pixel] |= i32(index & -i32(held == id_))
         next_id = max(next_id, held if held < id_ else i32(0))
 
     tint = shader.tints[branch]
     if tint >= 0:
         for pixel in range(TILE_PIXELS):
-            easel_out.colours[pixel] |= i32(tint & -i32(tile.ids[pixel] == id_))
+            buffer_out.colours[pixel] |= i32(tint & -i32(tile.ids[pixel] == id_))
         return next_id
 
     red = in_tile(_gradient(shader, RED, branch), left, top, ONE)
@@ -93,8 +93,8 @@ def _apply_shader(
     blue = in_tile(_gradient(shader, BLUE, branch), left, top, ONE)
     for pixel in range(TILE_PIXELS):
         x, y = place_in_tile(pixel)
-        colour = colour_at((red, green, blue), x, y, easel_out.depths[pixel])
-        easel_out.colours[pixel] |= i32(colour & -i32(tile.ids[pixel] == id_))
+        colour = colour_at((red, green, blue), x, y, buffer_out.depths[pixel])
+        buffer_out.colours[pixel] |= i32(colour & -i32(tile.ids[pixel] == id_))
     return next_id
 
 
@@ -110,11 +110,11 @@ def _pack_row(pixels: NDArray, start: int, words_out: NDArray) -> None:
 
 @portable
 def paint_tile(models: Models, tile: Record, left: float, top: float, canvas: Canvas) -> None:
-    """Fill the easel's `rgb`, given its `depths`. `shader_ids` must be cleared for each frame."""
-    easel, id_ = canvas.easel[0], i32(0)
+    """Fill the buffer's `rgb`, given its `depths`. `shader_ids` must be cleared for each frame."""
+    buffer, id_ = canvas.buffer[0], i32(0)
     for pixel in range(TILE_PIXELS):
         id_ = max(id_, tile.ids[pixel])
-        easel.texel_indices[pixel] = easel.colours[pixel] = 0
+        buffer.texel_indices[pixel] = buffer.colours[pixel] = 0
     while id_:
         view_index, packet, branch = locate(id_, canvas)
         view, surfaces = canvas.views[view_index], models.surfaces[packet]
@@ -128,11 +128,11 @@ def paint_tile(models: Models, tile: Record, left: float, top: float, canvas: Ca
         uv = _gradient(shader, U, branch), _gradient(shader, V, branch)
         nearness, least = load(shader.nearness[:, branch]), shader.least_nearness[branch]
         texture = texture_in_tile(models.mips, mips, uv, nearness, least, left, top)
-        id_ = _apply_shader(shader, branch, texture, id_, left, top, tile, easel)
+        id_ = _apply_shader(shader, branch, texture, id_, left, top, tile, buffer)
 
     for pixel in range(TILE_PIXELS):
-        easel.texels[pixel] = models.texels[np.uint32(easel.texel_indices[pixel])]
+        buffer.texels[pixel] = models.texels[np.uint32(buffer.texel_indices[pixel])]
     for pixel in range(TILE_PIXELS):
-        easel.colours[pixel] = modulate(easel.texels[pixel], easel.colours[pixel])
+        buffer.colours[pixel] = modulate(buffer.texels[pixel], buffer.colours[pixel])
     for row in range(TILE_SIDE):
-        _pack_row(easel.colours, row * TILE_SIDE, easel.rgb.words[row])
+        _pack_row(buffer.colours, row * TILE_SIDE, buffer.rgb.words[row])

@@ -45,7 +45,7 @@ def _find_instances(models: Models, tile: Record, canvas: Canvas) -> None:
             view_index, packet, branch = locate(tile.ids[pixel], canvas)
             person = PERSON_INSTANCE + i32(view_index) - 1
             instance = person if view_index else models.packets[packet].instances[branch]
-        canvas.easel[0].instance.values[pixel] = instance
+        canvas.buffer[0].instance.values[pixel] = instance
 
 
 @portable
@@ -58,7 +58,7 @@ def shade(
     frame_out: Frames,
 ) -> int:
     """Write the sensors that `frame_out` has room for; return one category's number of pixels."""
-    easel, across, counted = canvas.easel[0], tiles_along(camera.width), i32(0)
+    buffer, across, counted = canvas.buffer[0], tiles_along(camera.width), i32(0)
     wanted = i32(counted_category or -1)  # empty pixels and padding read as category 0
     for entry in range(len(canvas.shader_ids)):
         canvas.shader_ids[entry] = -1
@@ -68,18 +68,18 @@ def shade(
             tile = canvas.tiles[unsigned(row * across + column)]
             for pixel in range(TILE_PIXELS):
                 nearness = nearness_of(tile.ranks[pixel])
-                easel.depths[pixel] = depth = ONE / nearness if nearness > ZERO else ZERO
-                easel.depth.values[pixel] = depth_reading(depth, depth_range)
+                buffer.depths[pixel] = depth = ONE / nearness if nearness > ZERO else ZERO
+                buffer.depth.values[pixel] = depth_reading(depth, depth_range)
                 category = min(i32(tile.ids[pixel] >> PLACE_BITS), i32(PERSON))
-                easel.semantic.values[pixel] = category
+                buffer.semantic.values[pixel] = category
                 counted = i32(counted + (category == wanted))
             if frame_out.rgb.shape[1]:
                 paint_tile(models, tile, f32(column * TILE_SIDE), f32(row * TILE_SIDE), canvas)
             if frame_out.instance.shape[1]:
                 _find_instances(models, tile, canvas)
             place = row, column
-            _copy_tile(easel.rgb, place, frame_out.rgb)
-            _copy_tile(easel.depth, place, frame_out.depth)
-            _copy_tile(easel.semantic, place, frame_out.semantic)
-            _copy_tile(easel.instance, place, frame_out.instance)
+            _copy_tile(buffer.rgb, place, frame_out.rgb)
+            _copy_tile(buffer.depth, place, frame_out.depth)
+            _copy_tile(buffer.semantic, place, frame_out.semantic)
+            _copy_tile(buffer.instance, place, frame_out.instance)
     return counted

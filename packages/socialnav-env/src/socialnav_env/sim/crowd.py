@@ -31,7 +31,7 @@ from socialnav_env.runtime.vectors import (
     store,
     sub,
 )
-from socialnav_env.scenes.navigation.geodesic import Chart, field_of, find_route
+from socialnav_env.scenes.navigation.geodesic import DistanceFields, field_of, find_route
 from socialnav_env.scenes.navigation.navmesh import WALL
 from socialnav_env.scenes.navigation.places import PLACES
 from socialnav_env.scenes.navigation.surface import (
@@ -83,10 +83,12 @@ def _head_elsewhere(person: Record) -> None:
 
 
 @inlined
-def _scatter(rules: Record, chart: Chart, robot: Vec, others: NDArray, person: Record) -> None:
+def _scatter(
+    rules: Record, fields: DistanceFields, robot: Vec, others: NDArray, person: Record
+) -> None:
     """Anywhere on the robot's island, away from it and, if there is room, from the others."""
-    polygons, best = chart.polygons, -FAR
-    home, start, stop = snap(polygons, chart.patches, robot)[0], i64(0), len(polygons)
+    polygons, best = fields.polygons, -FAR
+    home, start, stop = snap(polygons, fields.patches, robot)[0], i64(0), len(polygons)
     if home != NOWHERE:
         start, stop = i64(polygons[home].island[0]), i64(polygons[home].island[1])
     for attempt in range(2 * START_TRIES):
@@ -94,7 +96,7 @@ def _scatter(rules: Record, chart: Chart, robot: Vec, others: NDArray, person: R
             if best >= ZERO:
                 break
             start, stop = i64(0), len(polygons)  # the robot's island is too small to share
-        polygon, point = random_point(polygons, chart.patches, start, stop, _draw(person))
+        polygon, point = random_point(polygons, fields.patches, start, stop, _draw(person))
         room = gap_between(rules, point, robot) - rules.people_start_distance
         if room >= ZERO:
             room = f32(2) * rules.orca_radius
@@ -108,12 +110,12 @@ def _scatter(rules: Record, chart: Chart, robot: Vec, others: NDArray, person: R
 
 
 @inlined
-def _cast(chart: Chart, roles: NDArray, number: int, person: Record) -> None:
+def _cast(fields: DistanceFields, roles: NDArray, number: int, person: Record) -> None:
     """Near the role's start and pace. Anyone who has no role stands far below the scene."""
     role, key = roles[min(number, len(roles) - 1)], _draw(person)
     nudge = uniform(key, 0) - HALF, ZERO, uniform(key, 1) - HALF
     start = add(load(role.start), scale(nudge, ROLE_SPREAD_M))
-    person.polygon, start = snap(chart.polygons, chart.patches, start)
+    person.polygon, start = snap(fields.polygons, fields.patches, start)
     store(person.position, start)
     person.speed *= role.pace * (ONE + ROLE_PACE_SPREAD * (uniform(key, 2) - HALF))
     person.has_one_errand = role.place != WANDERS
@@ -123,26 +125,26 @@ def _cast(chart: Chart, roles: NDArray, number: int, person: Record) -> None:
 
 @portable
 def place_people(
-    rules: Record, chart: Chart, roles: NDArray, robot: Record, people_out: NDArray
+    rules: Record, fields: DistanceFields, roles: NDArray, robot: Record, people_out: NDArray
 ) -> None:
     for number, person in enumerate(people_out):
         person.key, person.speed = fold(robot.key, number), rules.people_speed
         person.has_one_errand, person.jammed = False, ZERO
         if len(roles):
-            _cast(chart, roles, number, person)
+            _cast(fields, roles, number, person)
         else:
-            _scatter(rules, chart, load(robot.position), people_out[:number], person)
+            _scatter(rules, fields, load(robot.position), people_out[:number], person)
         person.look = below(robot.key, -2, 2**16) + number  # no two alike while looks last
         person.walked, person.place = uniform(_draw(person), 0), below(_draw(person), 0, PLACES)
         _head_elsewhere(person)
         if person.has_one_errand:
             person.place = roles[min(number, len(roles) - 1)].place
-        person.yaw = _wished_yaw(rules, chart, person)
+        person.yaw = _preferred_yaw(rules, fields, person)
         store(person.velocity, scale(heading(person.yaw), person.speed))
 
 
 @portable
-def _wished_yaw(rules: Record, chart: Chart, person: Record) -> float:
+def _preferred_yaw(rules: Record, fields: DistanceFields, person: Record) -> float:
     """The way to the person's place. They pick another on arriving, or when held up for long."""
     position = load(person.position)
     patience = PATIENCE_S * (HALF + uniform(_draw(person), 0))
@@ -150,7 +152,9 @@ def _wished_yaw(rules: Record, chart: Chart, person: Record) -> float:
         _head_elsewhere(person)
     length, bend = FAR, position
     for _ in range(3):
-        length, bend, _ = find_route(chart, field_of(chart, person.place), person.polygon, position)
+        length, bend, _ = find_route(
+            fields, field_of(fields, person.place), person.polygon, position
+        )
         if length > max(ARRIVED_M, person.speed * rules.step_duration):
             break
         if person.has_one_errand:
@@ -198,7 +202,7 @@ def _avoid_neighbours(rules: Record, people: NDArray, number: int, planes_out: N
 @portable
 def _steer(
     rules: Record,
-    chart: Chart,
+    fields: DistanceFields,
     robot: Vec,
     robot_move: Vec,
     people: NDArray,
@@ -207,7 +211,7 @@ def _steer(
 ) -> None:
     person, planes, step = people[number], scratch[0], rules.step_duration
     position, velocity = load(person.position), _flat(load(person.velocity))
-    polygon, count = chart.polygons[person.polygon], 0
+    polygon, count = fields.polygons[person.polygon], 0
     for edge in range(polygon.count):
         if polygon.neighbours[edge] == WALL:
             nearest = nearest_on_edge(polygon, edge, position)
@@ -231,7 +235,7 @@ def _steer(
 
 
 @portable
-def _walk(rules: Record, chart: Chart, person: Record) -> None:
+def _walk(rules: Record, fields: DistanceFields, person: Record) -> None:
     """Follow the chosen velocity, and slide along any wall that it meets."""
     start = position = load(person.position)
     if person.speed == ZERO:
@@ -241,7 +245,7 @@ def _walk(rules: Record, chart: Chart, person: Record) -> None:
     for _ in range(3):
         wanted = add(position, move)
         person.polygon, position, blocked, normal = advance(
-            chart.polygons, chart.patches, person.polygon, position, move
+            fields.polygons, fields.patches, person.polygon, position, move
         )
         if not blocked:
             break
@@ -272,10 +276,10 @@ def closest_approach(rules: Record, before: Vec, after: Vec) -> float:
 
 
 @portable
-def make_wishes(rules: Record, chart: Chart, people: NDArray) -> None:
+def prefer_velocities(rules: Record, fields: DistanceFields, people: NDArray) -> None:
     """Choose the velocity along each one's route, as if they were alone."""
     for person in people:
-        way = heading(_wished_yaw(rules, chart, person))
+        way = heading(_preferred_yaw(rules, fields, person))
         store(person.chosen_velocity, scale(way, person.speed))
         # In a jam they turn their shoulders.
         share = min(max(ONE - (person.jammed - SQUEEZE_AFTER_S), TIGHTEST_SQUEEZE), ONE)
@@ -284,22 +288,24 @@ def make_wishes(rules: Record, chart: Chart, people: NDArray) -> None:
 
 @portable
 def avoid_each_other(
-    rules: Record, chart: Chart, robot: Record, people: NDArray, scratch: NDArray
+    rules: Record, fields: DistanceFields, robot: Record, people: NDArray, scratch: NDArray
 ) -> None:
     before = load(robot.last_position)
     for number in range(len(people)):
         if people[number].speed > ZERO:
-            _steer(rules, chart, before, sub(load(robot.position), before), people, number, scratch)
+            _steer(
+                rules, fields, before, sub(load(robot.position), before), people, number, scratch
+            )
 
 
 @portable
-def move_people(rules: Record, chart: Chart, robot: Record, people: NDArray) -> float:
+def move_people(rules: Record, fields: DistanceFields, robot: Record, people: NDArray) -> float:
     """Advance everyone by a step. Returns how near anyone came to the robot during it."""
     robot_before, robot_after = load(robot.last_position), load(robot.position)
     nearest = FAR
     for person in people:
         before = sub(load(person.position), robot_before)
-        _walk(rules, chart, person)
+        _walk(rules, fields, person)
         after = sub(load(person.position), robot_after)
         nearest = min(nearest, closest_approach(rules, before, after))
     return nearest

@@ -93,7 +93,7 @@ class CudaSimulator:
             self._take_turn(key, lambda: self._stepping(draws_terminations))
         else:
             self._run(key, lambda: self._stepping(draws_terminations))
-        self._host.schedule.steps_since_rotation += len(self.everyone)
+        self._host.sampler.steps_since_rotation += len(self.everyone)
 
     def take_wrong_action(self) -> int:
         """One that a finished step was given since the last call, or 0."""
@@ -147,7 +147,7 @@ class CudaSimulator:
         self._queue.end_turn()
 
     def _run(self, key: tuple, make_calls: Callable[[], list[Call]]) -> None:
-        if self._host.labeller:  # a segmenter runs on the host's schedule, so there is no graph
+        if self._host.labeller:  # a segmenter runs on the host's sampler, so there is no graph
             self._run_with_segmenter(make_calls())
             return
         if key not in self._graphs and (calls := make_calls()):

@@ -65,7 +65,7 @@ class EpisodeQueue:
     def clear(self) -> None:
         self._mirror.gpu.mark()()
         self._waits.clear()
-        self._turns = self._taken = self._dealt = self._solved = 0
+        self._turns = self._taken = self._sampled = self._solved = 0
         self._ring.counters.fill_from(np.zeros(1, COUNTERS))
 
     def calls(self, envs: DeviceArray, state: Any) -> list[Call]:
@@ -85,18 +85,18 @@ class EpisodeQueue:
         """Call before each turn. It may load scenes, which must then reach the GPU."""
         while len(self._waits) >= IN_FLIGHT:
             self._finish_turn()
-        if self._dealt >= self._taken + self._least + self._spare:
+        if self._sampled >= self._taken + self._least + self._spare:
             return
         host, capacity = self._host, len(self._entries)
-        episodes = host.schedule.deal(self._taken + capacity - self._dealt)
+        episodes = host.sampler.sample(self._taken + capacity - self._sampled)
         queued = []
         if host.pool.has_grown:  # others may now leave the pool, if nothing needs them
             self._mirror.download(host.state.robots)
             queued = np.unique(self._waiting()["scene"]).tolist()
-        places = np.arange(self._dealt, self._dealt + len(episodes)) % capacity
+        places = np.arange(self._sampled, self._sampled + len(episodes)) % capacity
         self._entries["slot"][places] = host.make_resident(episodes, queued)
         self._entries["episode"][places] = episodes
-        self._dealt += len(episodes)
+        self._sampled += len(episodes)
 
     def resize_fields(self, gates: int) -> None:
         if self._has_fields and gates != self._fields.routes.shape[1]:
@@ -106,7 +106,7 @@ class EpisodeQueue:
     def solve_fields(self, world: Any, state: Any) -> None:
         """Call before each turn, once the scenes are on the GPU."""
         while self._has_fields and self._solved < self._taken + self._least:
-            rows = self._mirror.of(self._host.all_envs)[: self._dealt - self._solved]
+            rows = self._mirror.of(self._host.all_envs)[: self._sampled - self._solved]
             arguments = self._solved, world, self._ring, state.search, self._fields
             self._mirror.gpu.bind(solve_queued_goals, rows, *arguments)()
             self._solved += len(rows)
@@ -115,10 +115,10 @@ class EpisodeQueue:
         self._waits.append(self._mirror.gpu.mark())
 
     def put_back(self) -> None:
-        """Wait for the GPU, and return the episodes that have not begun to the schedule."""
+        """Wait for the GPU, and return the episodes that have not begun to the sampler."""
         while self._waits:
             self._finish_turn()
-        self._host.schedule.put_back(self._waiting())
+        self._host.sampler.put_back(self._waiting())
         self.clear()
 
     def _finish_turn(self) -> None:
@@ -127,7 +127,7 @@ class EpisodeQueue:
         self._taken, self._turns = int(self._history[self._turns % IN_FLIGHT]), self._turns + 1
 
     def _waiting(self) -> NDArray:
-        return self._entries["episode"][np.arange(self._taken, self._dealt) % len(self._entries)]
+        return self._entries["episode"][np.arange(self._taken, self._sampled) % len(self._entries)]
 
 
 @Kernel

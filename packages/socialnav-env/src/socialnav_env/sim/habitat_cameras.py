@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import Site
+from socialnav_env.episodes.dataset import LoadedScene
 from socialnav_env.render.canvas import CAMERA_SENSORS
 from socialnav_env.render.shade import PERSON_INSTANCE
 from socialnav_env.scenes import people
@@ -30,8 +30,10 @@ _PIXELS = {"rgb": (np.uint8, 4), "depth": (np.float32, 1), "instance": (np.int32
 class _Stage:
     """A scene in its process."""
 
-    def __init__(self, site: Site, sensors: list[str], size: tuple[int, int], hfov: float) -> None:
-        self._site, scene = site, site.scene
+    def __init__(
+        self, loaded: LoadedScene, sensors: list[str], size: tuple[int, int], hfov: float
+    ) -> None:
+        self._loaded, scene = loaded, loaded.scene
         if scene.source is None:  # a generated house
             self._folder = tempfile.TemporaryDirectory(prefix="socialnav-")
         self._source = scene.source or Source(write_scene(scene, Path(self._folder.name)), None)
@@ -41,13 +43,15 @@ class _Stage:
     def objects(self) -> tuple[SceneObject, ...]:
         self.process.send("labels")
         labels, (path, config, _) = self.process.receive(), self._source
-        labels = labels or (read_lexicon(config) if config and not self._site.scene.objects else [])
+        labels = labels or (
+            read_lexicon(config) if config and not self._loaded.scene.objects else []
+        )
         if not labels:
             raise ValueError(
                 f"habitat-sim finds no labels for {path}, with the dataset config {config}. Give "
                 "an annotated scene_dataset_config, or use sensors=('rgb', 'depth')"
             )
-        return self._site.scene.objects or name_objects(labels, {})
+        return self._loaded.scene.objects or name_objects(labels, {})
 
 
 class HabitatCameras:
@@ -67,8 +71,8 @@ class HabitatCameras:
             self._stages.pop(scene).process.close()
         scenes, images = state.robots["episode"]["scene"][envs], {}
         for scene in set(scenes.tolist()) - set(self._stages):
-            site, hfov = pool.fetch(scene)[1], self._settings.hfov
-            self._stages[scene] = _Stage(site, self._asked, self._size, hfov)
+            loaded, hfov = pool.fetch(scene)[1], self._settings.hfov
+            self._stages[scene] = _Stage(loaded, self._asked, self._size, hfov)
         batches = [(self._stages[scene], scenes == scene) for scene in set(scenes.tolist())]
         try:
             objects = [stage.objects if self._has_labels else () for stage, _ in batches]

@@ -7,27 +7,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import ROLE, Dataset, Site
+from socialnav_env.episodes.dataset import ROLE, Dataset, LoadedScene
 from socialnav_env.render.models import MODEL, Model, ModelStore, RayModels, bake_model
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.jit import Record, inlined
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes import people
-from socialnav_env.scenes.navigation.geodesic import GATE, ROUTE, Chart
+from socialnav_env.scenes.navigation.geodesic import GATE, ROUTE, DistanceFields
 from socialnav_env.scenes.navigation.navmesh import PATCH, POLYGON
 from socialnav_env.scenes.navigation.surface import SPOT
-from socialnav_env.sim.scene_loader import LoadedScene, SceneLoader, with_ray_tree
+from socialnav_env.sim.scene_loader import PreparedScene, SceneLoader, with_ray_tree
 from socialnav_env.sim.settings import Settings
 
 # A split this small is soon visited again, so its scenes stay until they fill the memory allowed.
 KEPT_SCENES, KEPT_BYTES = 128, 2**30
 
-CHART = record_type([(name, "i8", 2) for name in Chart._fields])  # start and stop in each arena
+FIELD_SPANS = record_type(
+    [(name, "i8", 2) for name in DistanceFields._fields]
+)  # start and stop in each arena
 SLOT = record_type(
     [
         ("model", MODEL),
-        ("robot_chart", CHART),
-        ("people_chart", CHART),
+        ("robot_fields", FIELD_SPANS),
+        ("people_fields", FIELD_SPANS),
         ("roles", "i8", 2),
         ("has_model", "i8"),
     ]
@@ -38,7 +40,7 @@ class World(NamedTuple):
     """What kernels know of the resident scenes."""
 
     slots: NDArray
-    charts: Chart  # every chart, end to end; `chart_of` cuts one out
+    all_fields: DistanceFields  # every scene's, end to end; `fields_in` cuts one out
     roles: NDArray
 
 
@@ -51,15 +53,15 @@ class Scenery(NamedTuple):
 
 
 @inlined
-def chart_of(world: World, spans: Record) -> Chart:
-    charts = world.charts
-    return Chart(
-        charts.polygons[spans.polygons[0] : spans.polygons[1]],
-        charts.patches[spans.patches[0] : spans.patches[1]],
-        charts.gates[spans.gates[0] : spans.gates[1]],
-        charts.routes[spans.routes[0] : spans.routes[1]],
-        charts.goals[spans.goals[0] : spans.goals[1]],
-        charts.goal_starts[spans.goal_starts[0] : spans.goal_starts[1]],
+def fields_in(world: World, spans: Record) -> DistanceFields:
+    all_fields = world.all_fields
+    return DistanceFields(
+        all_fields.polygons[spans.polygons[0] : spans.polygons[1]],
+        all_fields.patches[spans.patches[0] : spans.patches[1]],
+        all_fields.gates[spans.gates[0] : spans.gates[1]],
+        all_fields.routes[spans.routes[0] : spans.routes[1]],
+        all_fields.goals[spans.goals[0] : spans.goals[1]],
+        all_fields.goal_starts[spans.goal_starts[0] : spans.goal_starts[1]],
     )
 
 
@@ -83,11 +85,15 @@ class ScenePool:
         self._keeps_spares = dataset.scene_count <= KEPT_SCENES and (
             self._draws or not settings.draws
         )
-        self._chart_names = ("robot_chart", "people_chart")[: 1 + bool(settings.num_people)]
+        self._span_names = ("robot_fields", "people_fields")[: 1 + bool(settings.num_people)]
         self._models = ModelStore(is_shown or "rgb" in settings.sensors)
-        self._charts = [Arena(dtype) for dtype in (POLYGON, PATCH, GATE, ROUTE, SPOT, np.int64)]
+        self._fields_arenas = [
+            Arena(dtype) for dtype in (POLYGON, PATCH, GATE, ROUTE, SPOT, np.int64)
+        ]
         self._slots, self._roles = Arena(SLOT), Arena(ROLE)
-        self._resident: dict[int, tuple[int, Site]] = {}  # slot and site by scene, oldest first
+        self._resident: dict[
+            int, tuple[int, LoadedScene]
+        ] = {}  # slot and contents by scene, oldest first
         self.most_gates = 0
         self.has_grown = False
         self._people = np.zeros((1, 1), MODEL)
@@ -105,17 +111,19 @@ class ScenePool:
 
     @property
     def used_bytes(self) -> int:
-        held = sum(site.nbytes for _, site in self._resident.values())
-        return held + self._models.used_bytes + sum(arena.used_bytes for arena in self._charts)
+        held = sum(loaded.nbytes for _, loaded in self._resident.values())
+        return (
+            held + self._models.used_bytes + sum(arena.used_bytes for arena in self._fields_arenas)
+        )
 
     @property
     def arenas(self) -> list[Arena]:
         """Those behind `world` and `ray_scenery`."""
         models = [self._models.arenas[name] for name in RayModels._fields]
-        return [self._slots, self._roles, *self._charts, *models]
+        return [self._slots, self._roles, *self._fields_arenas, *models]
 
-    def fetch(self, scene: int) -> tuple[int, Site]:
-        """A scene's slot and site. It is loaded if need be, and stays until `trim` drops it."""
+    def fetch(self, scene: int) -> tuple[int, LoadedScene]:
+        """A scene's slot and contents. It is loaded on demand, and stays until `trim` drops it."""
         if scene not in self._resident:
             self._resident[scene] = self._add(self.loader.load(scene))
             self.has_grown = True
@@ -133,30 +141,32 @@ class ScenePool:
             self._remove(self._resident.pop(scene)[0])
         self.has_grown = False
 
-    def _add(self, loaded: LoadedScene) -> tuple[int, Site]:
-        site, slot = loaded.site, np.zeros(1, SLOT)
-        if loaded.model:
-            slot["model"], slot["has_model"] = self._models.add(loaded.model), True
-        slot["roles"] = self._roles.add(site.roles) + np.array([0, len(site.roles)])
-        for name, chart in zip(self._chart_names, loaded.charts, strict=True):
-            for part, arena, array in zip(Chart._fields, self._charts, chart, strict=True):
+    def _add(self, prepared: PreparedScene) -> tuple[int, LoadedScene]:
+        loaded, slot = prepared.loaded, np.zeros(1, SLOT)
+        if prepared.model:
+            slot["model"], slot["has_model"] = self._models.add(prepared.model), True
+        slot["roles"] = self._roles.add(loaded.roles) + np.array([0, len(loaded.roles)])
+        for name, fields in zip(self._span_names, prepared.all_fields, strict=True):
+            for part, arena, array in zip(
+                DistanceFields._fields, self._fields_arenas, fields, strict=True
+            ):
                 start = arena.add(array)
                 slot[name][part] = start, start + len(array)
-        self.most_gates = max(self.most_gates, len(site.chart.gates))
-        return self._slots.add(slot), site
+        self.most_gates = max(self.most_gates, len(loaded.fields.gates))
+        return self._slots.add(slot), loaded
 
     def _remove(self, index: int) -> None:
         slot = self._slots.array[index]
         if slot["has_model"]:
             self._models.remove(slot["model"])
         self._roles.remove(int(slot["roles"][0]))
-        for name in self._chart_names:
-            for part, arena in zip(Chart._fields, self._charts, strict=True):
+        for name in self._span_names:
+            for part, arena in zip(DistanceFields._fields, self._fields_arenas, strict=True):
                 arena.remove(int(slot[name][part][0]))
         self._slots.remove(index)
 
     def _publish(self) -> None:
-        charts = Chart(*(arena.array for arena in self._charts))
-        self.world = World(self._slots.array, charts, self._roles.array)
+        all_fields = DistanceFields(*(arena.array for arena in self._fields_arenas))
+        self.world = World(self._slots.array, all_fields, self._roles.array)
         self.scenery = Scenery(self._models.arrays, self._people, self._categories)
         self.ray_scenery = self.scenery._replace(models=self._models.ray_arrays)

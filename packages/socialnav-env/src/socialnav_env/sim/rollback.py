@@ -15,7 +15,7 @@ class Rollback:
         self._voxels = state.voxels[:, :visited].copy()
         self._parts = [(part, part.tobytes()) for part in (state.robots, state.people)]
         self._compass = state.social_compass.copy()
-        self._schedule = simulator.schedule.position()
+        self._schedule = simulator.sampler.position()
         self._fields: list[tuple[Envs, NDArray, NDArray]] = []
 
     def keep_goals(self, envs: Envs) -> None:
@@ -31,7 +31,7 @@ class Rollback:
         state.social_compass[...] = self._compass
         for envs, targets, routes in reversed(self._fields):
             state.targets[envs], state.target_routes[envs, : routes.shape[1]] = targets, routes
-        simulator.schedule.return_to(self._schedule)
+        simulator.sampler.return_to(self._schedule)
         begun = state.robots["episode"]["scene"] >= 0
         if begun.any():  # their scenes may have left the pool
             state.robots["slot"][begun] = simulator.make_resident(state.robots["episode"][begun])

@@ -6,12 +6,12 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from socialnav_env.episodes.dataset import Dataset, Site
+from socialnav_env.episodes.dataset import Dataset, LoadedScene
 from socialnav_env.render.models import Model
 from socialnav_env.render.ray_tree import build_ray_tree
 from socialnav_env.runtime.launch import available_cores
-from socialnav_env.scenes.navigation.geodesic import Chart
-from socialnav_env.scenes.navigation.places import chart_places
+from socialnav_env.scenes.navigation.geodesic import DistanceFields
+from socialnav_env.scenes.navigation.places import fields_to_places
 from socialnav_env.scenes.textures import texture_library
 from socialnav_env.sim.datasets import open_dataset
 from socialnav_env.sim.settings import Settings
@@ -22,10 +22,10 @@ FOR_HOUSES, FOR_FILES = (6, 4), (2, 1)
 _in_worker: "SceneLoader"
 
 
-class LoadedScene(NamedTuple):
-    site: Site  # without its model
+class PreparedScene(NamedTuple):
+    loaded: LoadedScene  # without its model
     model: Model | None
-    charts: list[Chart]  # the robot's, then the people's if there are any
+    all_fields: list[DistanceFields]  # the robot's, then the people's if there are any
 
 
 def with_ray_tree(model: Model) -> Model:
@@ -45,16 +45,16 @@ class SceneLoader:
         self._processes = min(most, cores - 1) if settings.uses_gpu else 0
         self._ahead = self._processes * each if dataset.scene_count > 1 else 0
         self._workers: Any = None
-        self._pending: dict[int, Future[LoadedScene]] = {}
+        self._pending: dict[int, Future[PreparedScene]] = {}
 
-    def load(self, scene: int) -> LoadedScene:
+    def load(self, scene: int) -> PreparedScene:
         future = self._pending.pop(scene, None)
         if future is None or future.cancel():
             return self._load_here(scene)
-        loaded = future.result()
-        if loaded.model and not self._settings.scenes:
-            return loaded._replace(model=loaded.model._replace(textures=texture_library()))
-        return loaded
+        prepared = future.result()
+        if prepared.model and not self._settings.scenes:
+            return prepared._replace(model=prepared.model._replace(textures=texture_library()))
+        return prepared
 
     def prefetch(self, scenes: Iterable[int]) -> None:
         """Start on the first few of these, and drop any others."""
@@ -83,18 +83,18 @@ class SceneLoader:
             )
         return self._workers
 
-    def _load_here(self, scene: int) -> LoadedScene:
-        site, settings = self._dataset.load(scene), self._settings
-        is_builtin, charts = settings.renderer == "builtin", [site.chart]
-        model = site.model if (settings.draws and is_builtin) or self._has_sight else None
+    def _load_here(self, scene: int) -> PreparedScene:
+        loaded, settings = self._dataset.load(scene), self._settings
+        is_builtin, all_fields = settings.renderer == "builtin", [loaded.fields]
+        model = loaded.model if (settings.draws and is_builtin) or self._has_sight else None
         if model and settings.draws and settings.uses_gpu:
             model = with_ray_tree(model)
         if settings.num_people:
-            charts.append(chart_places(site.scene.people_navmesh, site.roles["end"]))
+            all_fields.append(fields_to_places(loaded.scene.people_navmesh, loaded.roles["end"]))
         # The viewer draws plans from meshes, and habitat-sim is handed generated ones.
         keeps_mesh = (self._is_shown and not settings.uses_gpu) or not is_builtin
-        kept = site.scene if keeps_mesh else replace(site.scene, mesh=None)
-        return LoadedScene(replace(site, scene=kept, model=None), model, charts)
+        kept = loaded.scene if keeps_mesh else replace(loaded.scene, mesh=None)
+        return PreparedScene(replace(loaded, scene=kept, model=None), model, all_fields)
 
 
 def _open_in_worker(settings: Settings, is_shown: bool, has_sight: bool) -> None:
@@ -103,8 +103,8 @@ def _open_in_worker(settings: Settings, is_shown: bool, has_sight: bool) -> None
     _in_worker = SceneLoader(dataset, settings, is_shown, has_sight)
 
 
-def _load_in_worker(scene: int) -> LoadedScene:
-    loaded = _in_worker._load_here(scene)
-    if loaded.model and not _in_worker._settings.scenes:  # all houses share one set of textures
-        return loaded._replace(model=loaded.model._replace(textures=()))
-    return loaded
+def _load_in_worker(scene: int) -> PreparedScene:
+    prepared = _in_worker._load_here(scene)
+    if prepared.model and not _in_worker._settings.scenes:  # all houses share one set of textures
+        return prepared._replace(model=prepared.model._replace(textures=()))
+    return prepared

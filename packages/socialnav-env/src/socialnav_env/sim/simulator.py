@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.episodes.dataset import EPISODE, Site
+from socialnav_env.episodes.dataset import EPISODE, LoadedScene
 from socialnav_env.runtime.device_memory import Mirror
 from socialnav_env.runtime.gpu import open_gpu
 from socialnav_env.runtime.launch import available_cores
@@ -17,7 +17,7 @@ from socialnav_env.sim.datasets import open_dataset
 from socialnav_env.sim.labelling import Labeller, Segmenter
 from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.ray_cameras import RayCameras
-from socialnav_env.sim.schedule import Schedule
+from socialnav_env.sim.sampler import EpisodeSampler
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.stages import (
     AFTER_STEERING,
@@ -61,7 +61,7 @@ class Simulator:
         self._crowd_model = find_crowd_model(settings)
         self._is_shown, self._has_sight = is_shown, has_sight
         self._open_scenes()
-        self.contents = self.dataset.contents(self.schedule.scene_count)
+        self.contents = self.dataset.contents(self.sampler.scene_count)
         self.labeller: Labeller | None = None
         self.state = new_state(settings, num_envs, self.lanes)
         self.cameras = self.new_cameras(settings.resolution, settings.sensors, self.lanes)
@@ -70,7 +70,7 @@ class Simulator:
         settings, wishes = self.settings, (self._is_shown, self._has_sight)
         self.dataset = open_dataset(settings, *wishes)
         self.pool = ScenePool(self.dataset, settings, *wishes)
-        self.schedule = Schedule(self.dataset, self.pool, settings, len(self.all_envs))
+        self.sampler = EpisodeSampler(self.dataset, self.pool, settings, len(self.all_envs))
 
     def predict_labels(self, segmenter: Segmenter) -> None:
         if len(self.pool):
@@ -105,20 +105,20 @@ class Simulator:
 
         return HabitatCameras(settings, size, sensors, settings.require_in_view)
 
-    def site_of(self, env: int) -> Site:
+    def scene_of(self, env: int) -> LoadedScene:
         return self.pool.fetch(int(self.state.robots["episode"]["scene"][env]))[1]
 
     def look_up(self, indices: NDArray) -> NDArray:
         """The EPISODE records with these indices in the split."""
         episodes, scenes = np.zeros(len(indices), EPISODE), self.dataset.scenes_of(indices)
         for scene in np.unique(scenes).tolist():
-            site = self.pool.fetch(scene)[1]
-            episodes[scenes == scene] = self.dataset.episodes(site, indices[scenes == scene])
+            loaded = self.pool.fetch(scene)[1]
+            episodes[scenes == scene] = self.dataset.episodes(loaded, indices[scenes == scene])
         return episodes
 
     def begin(self, envs: Envs, episodes: NDArray | None = None) -> None:
-        """Start playable episodes in some envs; by default, the schedule's next."""
-        episodes = self.schedule.deal(len(envs)) if episodes is None else episodes
+        """Start playable episodes in some envs; by default, the sampler's next."""
+        episodes = self.sampler.sample(len(envs)) if episodes is None else episodes
         self.state.robots["episode"][envs] = episodes
         self.state.robots["slot"][envs] = self.make_resident(episodes)
         if self.settings.goal == "point":
@@ -134,14 +134,14 @@ class Simulator:
         slots = np.array([self.pool.fetch(scene)[0] for scene in scenes.tolist()])[which]
         if self.pool.has_grown:
             running = self.state.robots["episode"]["scene"].tolist()
-            self.pool.trim({*running, *queued, *scenes.tolist(), *self.schedule.scenes_in_use})
+            self.pool.trim({*running, *queued, *scenes.tolist(), *self.sampler.scenes_in_use})
         if self.settings.goal == "point":
             self.state = with_room_for(self.state, self.pool.most_gates)
         return slots
 
     def step(self, envs: Envs, actions: NDArray[np.int64]) -> None:
         """Step some envs, whose episodes must be running. `actions` covers the whole batch."""
-        self.schedule.steps_since_rotation += len(envs)
+        self.sampler.steps_since_rotation += len(envs)
         arguments = envs, self.lanes_for(envs), self.pool.world, self.state, actions
         if self._crowd_model is None:
             take_steps.on_cpu(*arguments, WHOLE_STEP)

@@ -25,7 +25,7 @@ class OtherScenesError(ValueError):
 def save(simulator: Simulator) -> bytes:
     arrays = {name: getattr(simulator.state, name) for name in LASTING}
     identity = _settings_of(simulator) | _dataset_of(simulator)
-    arrays |= simulator.schedule.as_arrays() | {"identity": json.dumps(identity)}
+    arrays |= simulator.sampler.as_arrays() | {"identity": json.dumps(identity)}
     arrays["navmeshes"] = _navmesh_sizes(simulator, arrays["robots"]["episode"])
     file = io.BytesIO()
     np.savez_compressed(file, **arrays)
@@ -52,7 +52,7 @@ def load(simulator: Simulator, data: bytes) -> None:
             "which may have been moved"
         )
     arrays["robots"]["slot"] = simulator.make_resident(arrays["robots"]["episode"])
-    simulator.schedule.restore(arrays)
+    simulator.sampler.restore(arrays)
     simulator.state = with_room_for(simulator.state, arrays["target_routes"].shape[1])
     for name in LASTING:
         getattr(simulator.state, name)[tuple(map(slice, arrays[name].shape))] = arrays[name]
@@ -72,8 +72,10 @@ def _dataset_of(simulator: Simulator) -> dict[str, Any]:
 
 def _navmesh_sizes(simulator: Simulator, episodes: NDArray) -> NDArray:
     """The state holds indices into these scenes' navmeshes."""
-    sites = [simulator.pool.fetch(scene)[1] for scene in np.unique(episodes["scene"]).tolist()]
-    parts = [(*site.chart, site.scene.people_navmesh.polygons) for site in sites]
+    loaded_scenes = [
+        simulator.pool.fetch(scene)[1] for scene in np.unique(episodes["scene"]).tolist()
+    ]
+    parts = [(*loaded.fields, loaded.scene.people_navmesh.polygons) for loaded in loaded_scenes]
     return np.array([[*map(len, arrays)] for arrays in parts])
 
 

@@ -10,7 +10,7 @@ from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.random import fold
 from socialnav_env.runtime.vectors import Vec, distance, floor, load, scale, store
 from socialnav_env.scenes.navigation.geodesic import (
-    Chart,
+    DistanceFields,
     Field,
     field_of,
     find_route,
@@ -19,12 +19,12 @@ from socialnav_env.scenes.navigation.geodesic import (
 from socialnav_env.scenes.navigation.surface import advance
 from socialnav_env.sim.crowd import (
     avoid_each_other,
-    make_wishes,
     move_people,
     place_people,
+    prefer_velocities,
     wrap_angle,
 )
-from socialnav_env.sim.pool import World, chart_of
+from socialnav_env.sim.pool import World, fields_in
 from socialnav_env.sim.scoring import reward_step, score_episode
 from socialnav_env.sim.sensors import sense_people, sense_pose
 from socialnav_env.sim.state import (
@@ -45,9 +45,9 @@ WHOLE_STEP, BEFORE_STEERING, AFTER_STEERING = range(3)
 
 
 @inlined
-def goal_field(chart: Chart, state: State, env: int) -> Field:
+def goal_field(fields: DistanceFields, state: State, env: int) -> Field:
     if state.rules[0].finds_objects:
-        return field_of(chart, state.robots[env].episode.goal)
+        return field_of(fields, state.robots[env].episode.goal)
     return Field(state.target_routes[env], state.targets[env])
 
 
@@ -61,27 +61,31 @@ def yaw_after(rules: Record, robot: Record, turns: int) -> float:
 
 @inlined
 def drive(
-    rules: Record, chart: Chart, polygon: int, position: Vec, yaw: float
+    rules: Record, fields: DistanceFields, polygon: int, position: Vec, yaw: float
 ) -> tuple[int, Vec, bool]:
     """Where a forward move ends, and whether it ends in contact."""
     move = scale(heading(yaw), rules.forward_step)
-    polygon, position, collided, _ = advance(chart.polygons, chart.patches, polygon, position, move)
+    polygon, position, collided, _ = advance(
+        fields.polygons, fields.patches, polygon, position, move
+    )
     return polygon, position, collided
 
 
 @inlined
-def _distance_to_goal(chart: Chart, state: State, env: int) -> float:
+def _distance_to_goal(fields: DistanceFields, state: State, env: int) -> float:
     robot = state.robots[env]
-    return find_route(chart, goal_field(chart, state, env), robot.polygon, load(robot.position))[0]
+    return find_route(fields, goal_field(fields, state, env), robot.polygon, load(robot.position))[
+        0
+    ]
 
 
 @inlined
 def solve_goal(world: World, start: Record, search: NDArray, field_out: Field) -> None:
     """PointNav's field for the `episode`, in the `slot`, that a record names."""
-    chart, target = chart_of(world, world.slots[start.slot].robot_chart), start.episode.target
+    fields, target = fields_in(world, world.slots[start.slot].robot_fields), start.episode.target
     field_out.goals[0].polygon = target.polygon
     store(field_out.goals[0].position, load(target.position))
-    solve_field(chart.polygons, chart.gates, search, field_out)
+    solve_field(fields.polygons, fields.gates, search, field_out)
 
 
 @Kernel
@@ -96,7 +100,7 @@ def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
     """Start the episode, in the slot, that the robot's record already names."""
     rules, robot = state.rules[0], state.robots[env]
     episode, slot = robot.episode, world.slots[robot.slot]
-    chart = chart_of(world, slot.robot_chart)
+    fields = fields_in(world, slot.robot_fields)
     robot.key = fold(fold(rules.split_key, rules.crowd_seed), episode.index)
     robot.steps = robot.turns = robot.voxels_seen = robot.courteous_steps = robot.goal_pixels = 0
     robot.outcome, robot.collided, robot.path_length, robot.reward = RUNNING, False, ZERO, ZERO
@@ -109,16 +113,16 @@ def begin_episodes(env: int, lane: int, world: World, state: State) -> None:
     robot.polygon, robot.yaw = episode.start.polygon, yaw_after(rules, robot, 0)
     store(robot.position, load(episode.start.position))
 
-    robot.start_distance = robot.distance_to_goal = _distance_to_goal(chart, state, env)
+    robot.start_distance = robot.distance_to_goal = _distance_to_goal(fields, state, env)
     if rules.num_people:
         roles = world.roles[slot.roles[0] : slot.roles[1]]
-        place_people(rules, chart_of(world, slot.people_chart), roles, robot, state.people[env])
+        place_people(rules, fields_in(world, slot.people_fields), roles, robot, state.people[env])
     sense_pose(robot)
     sense_people(rules, robot, state.people[env], state.social_compass[env])
 
 
 @inlined
-def _move_robot(chart: Chart, state: State, env: int, action: int) -> None:
+def _move_robot(fields: DistanceFields, state: State, env: int, action: int) -> None:
     rules, robot = state.rules[0], state.robots[env]
     before, robot.last_distance = load(robot.position), robot.distance_to_goal
     store(robot.last_position, before)
@@ -129,10 +133,12 @@ def _move_robot(chart: Chart, state: State, env: int, action: int) -> None:
         has_arrived = robot.distance_to_goal < rules.success_distance
         robot.outcome = SUCCESS if has_arrived and is_in_view else WRONG_STOP
     elif action == FORWARD:
-        robot.polygon, after, robot.collided = drive(rules, chart, robot.polygon, before, robot.yaw)
+        robot.polygon, after, robot.collided = drive(
+            rules, fields, robot.polygon, before, robot.yaw
+        )
         store(robot.position, after)
         robot.path_length += distance(before, after)
-        robot.distance_to_goal = _distance_to_goal(chart, state, env)
+        robot.distance_to_goal = _distance_to_goal(fields, state, env)
     elif action < LOOK_UP:
         robot.turns += 1 if action == LEFT else -1
         robot.yaw = yaw_after(rules, robot, 0)
@@ -148,18 +154,18 @@ def take_steps(
     """A crowd model in Python runs between two calls, for the parts before and after steering."""
     rules, robot, people = state.rules[0], state.robots[env], state.people[env]
     action, slot = actions[env], world.slots[robot.slot]
-    chart = chart_of(world, slot.people_chart)
+    fields = fields_in(world, slot.people_fields)
     if part != AFTER_STEERING:
-        _move_robot(chart_of(world, slot.robot_chart), state, env, action)
+        _move_robot(fields_in(world, slot.robot_fields), state, env, action)
         if action != STOP:
-            make_wishes(rules, chart, people)
+            prefer_velocities(rules, fields, people)
     if part == BEFORE_STEERING:
         return
 
     if action != STOP:
         if part == WHOLE_STEP:
-            avoid_each_other(rules, chart, robot, people, state.half_planes[lane])
-        if move_people(rules, chart, robot, people) < rules.collision_distance:
+            avoid_each_other(rules, fields, robot, people, state.half_planes[lane])
+        if move_people(rules, fields, robot, people) < rules.collision_distance:
             robot.outcome = HUMAN_COLLISION
         elif robot.steps >= rules.max_steps:
             robot.outcome = TIMEOUT

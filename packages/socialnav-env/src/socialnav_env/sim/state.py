@@ -85,7 +85,7 @@ PERSON = record_type(
     [
         ("key", "u8"),
         ("polygon", "i8"),
-        ("place", "i8"),  # the field of the people's chart that they follow
+        ("place", "i8"),  # the distance field that they follow
         ("look", "i8"),
         ("position", "f4", 3),
         ("velocity", "f4", 3),  # metres a second, level

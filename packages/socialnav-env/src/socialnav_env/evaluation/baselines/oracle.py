@@ -14,8 +14,8 @@ from socialnav_env.runtime.jit import FAR, Record, f32, i64, inlined, portable
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import load
-from socialnav_env.scenes.navigation.geodesic import Chart, Field, find_route
-from socialnav_env.sim.pool import World, chart_of
+from socialnav_env.scenes.navigation.geodesic import DistanceFields, Field, find_route
+from socialnav_env.sim.pool import World, fields_in
 from socialnav_env.sim.stages import drive, goal_field, yaw_after
 from socialnav_env.sim.state import FORWARD, LEFT, RIGHT, STOP, State
 
@@ -62,7 +62,7 @@ def arrive(rules: Record, robot: Record, memory: Record) -> bool:
 
 @portable
 def _first_turns(
-    rules: Record, chart: Chart, field: Field, robot: Record, headings: int, record: float
+    rules: Record, fields: DistanceFields, field: Field, robot: Record, headings: int, record: float
 ) -> int:
     """The left turns that begin the best plan to beat `record`; `headings` if there is none."""
     moves, plans = 1, headings
@@ -76,8 +76,8 @@ def _first_turns(
                 first = first if move else turn
                 digits, turns, turns_made = digits // headings, turns + turn, turns_made + abs(turn)
                 yaw = yaw_after(rules, robot, turns)
-                polygon, position, _ = drive(rules, chart, polygon, position, yaw)
-            left = find_route(chart, field, polygon, position)[0]
+                polygon, position, _ = drive(rules, fields, polygon, position, yaw)
+            left = find_route(fields, field, polygon, position)[0]
             if left < rules.success_distance:
                 left = -rules.forward_step
             cost = left + TURN_COST * rules.forward_step * f32(turns_made)
@@ -96,9 +96,9 @@ def choose_oracle_actions(env: int, _: int, world: World, state: State, memories
     memory.record = min(memory.record if robot.steps else FAR, robot.distance_to_goal)
     if arrive(rules, robot, memory):
         return
-    chart = chart_of(world, world.slots[robot.slot].robot_chart)
-    field = goal_field(chart, state, env)
-    turns = _first_turns(rules, chart, field, robot, headings, memory.record)
+    fields = fields_in(world, world.slots[robot.slot].robot_fields)
+    field = goal_field(fields, state, env)
+    turns = _first_turns(rules, fields, field, robot, headings, memory.record)
     if turns == headings:
         memory.action = STOP
     else:

@@ -19,15 +19,15 @@ from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.random import below, fold
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, distance, floor, load, store, sub
-from socialnav_env.scenes.navigation.geodesic import Chart, Field, find_route
+from socialnav_env.scenes.navigation.geodesic import DistanceFields, Field, find_route
 from socialnav_env.sim.crowd import (
     avoid_each_other,
     closest_approach,
-    make_wishes,
     move_people,
+    prefer_velocities,
     wrap_angle,
 )
-from socialnav_env.sim.pool import World, chart_of
+from socialnav_env.sim.pool import World, fields_in
 from socialnav_env.sim.stages import drive, goal_field, yaw_after
 from socialnav_env.sim.state import FORWARD, LEFT, PERSON, RIGHT, ROBOT, State
 
@@ -89,7 +89,7 @@ class SocialOracleAgent(BlindAgent):
 
 @portable
 def _foresee(
-    chart: Chart, state: State, env: int, lane: int, scratch: Scratch, future_out: NDArray
+    fields: DistanceFields, state: State, env: int, lane: int, scratch: Scratch, future_out: NDArray
 ) -> None:
     rules, people = state.rules[0], scratch.people[lane]
     scratch.robots[lane, 0] = state.robots[env]
@@ -100,9 +100,9 @@ def _foresee(
     for positions in future_out:
         for number, person in enumerate(people):
             store(positions[number], load(person.position))
-        make_wishes(rules, chart, people)
-        avoid_each_other(rules, chart, robot, people, state.half_planes[lane])
-        move_people(rules, chart, robot, people)
+        prefer_velocities(rules, fields, people)
+        avoid_each_other(rules, fields, robot, people, state.half_planes[lane])
+        move_people(rules, fields, robot, people)
 
 
 @inlined
@@ -116,9 +116,11 @@ def _nearest_in_step(rules: Record, future: NDArray, time: int, start: Vec, end:
 
 
 @inlined
-def _steps_left(rules: Record, chart: Chart, field: Field, node: Record, yaw: float) -> float:
+def _steps_left(
+    rules: Record, fields: DistanceFields, field: Field, node: Record, yaw: float
+) -> float:
     position = load(node.position)
-    length, bend, _ = find_route(chart, field, node.polygon, position)
+    length, bend, _ = find_route(fields, field, node.polygon, position)
     if length < rules.success_distance:
         return ZERO
     way = math.atan2(position[0] - bend[0], position[2] - bend[2])
@@ -139,7 +141,7 @@ def _is_new(rules: Record, node: Record, visited: NDArray) -> bool:
 @portable
 def _search(
     rules: Record,
-    chart: Chart,
+    fields: DistanceFields,
     field: Field,
     robot: Record,
     future: NDArray,
@@ -168,14 +170,14 @@ def _search(
             child.polygon = node.polygon
             yaw = yaw_after(rules, robot, child.turns)
             if action == FORWARD:
-                child.polygon, end, _ = drive(rules, chart, node.polygon, start, yaw)
+                child.polygon, end, _ = drive(rules, fields, node.polygon, start, yaw)
             store(child.position, end)
             nearest = _nearest_in_step(rules, future, node.time, start, end)
             if nearest < rules.collision_distance + MARGIN_M or not _is_new(rules, child, visited):
                 continue
             child.cost = node.cost + ONE + MOVE_COST * f32(action == FORWARD)
             child.cost += INTRUSION_COST * f32(nearest < rules.personal_space)
-            child.left = _steps_left(rules, chart, field, child, yaw)
+            child.left = _steps_left(rules, fields, field, child, yaw)
             size = push(heap, size, child.cost + HASTE * (ONE + MOVE_COST) * child.left, count)
             count += 1
     return best
@@ -202,9 +204,9 @@ def _choose_actions(
         )
     if is_stale:
         slot = world.slots[robot.slot]
-        chart = chart_of(world, slot.robot_chart)
-        _foresee(chart_of(world, slot.people_chart), state, env, lane, scratch, future)
-        index = _search(rules, chart, goal_field(chart, state, env), robot, future, lane, scratch)
+        fields = fields_in(world, slot.robot_fields)
+        _foresee(fields_in(world, slot.people_fields), state, env, lane, scratch, future)
+        index = _search(rules, fields, goal_field(fields, state, env), robot, future, lane, scratch)
         nodes = scratch.nodes[lane]
         plan.made_at, plan.length, plan.actions[0] = robot.steps, nodes[index].time, FORWARD
         while index:

@@ -45,7 +45,7 @@ _TIE = f32(1e-4)
 Route = tuple[float, Vec, float]  # as ROUTE
 
 
-class Chart(NamedTuple):
+class DistanceFields(NamedTuple):
     """A navmesh with its gates and a field for each set of goals."""
 
     polygons: NDArray
@@ -61,29 +61,29 @@ class Field(NamedTuple):
     goals: NDArray
 
 
-def make_chart(
+def solve_fields_to(
     navmesh: Navmesh,
     goal_sets: Sequence[NDArray],
     spacing: float | None = None,
     corner_gap: float = 0.001,
-) -> Chart:
+) -> DistanceFields:
     """Solve a field for each array of SPOTs. Routes pass corners at `corner_gap` metres."""
     polygons = navmesh.polygons.copy()
     gates = _place_gates(spacing or navmesh.gate_spacing, corner_gap, polygons)
     goals = np.frombuffer(b"".join(each.tobytes() for each in goal_sets), SPOT)
-    fields = np.arange(len(goal_sets)).repeat([len(each) for each in goal_sets])
-    order = np.lexsort((goals["polygon"], fields))
+    owners = np.arange(len(goal_sets)).repeat([len(each) for each in goal_sets])
+    order = np.lexsort((goals["polygon"], owners))
     order = order[goals["polygon"][order] != NOWHERE]
-    chart = Chart(
+    fields = DistanceFields(
         polygons,
         navmesh.patches,
         gates,
         np.zeros(len(goal_sets) * len(gates), ROUTE),
         goals.take(order),
-        np.searchsorted(fields[order], np.arange(len(goal_sets) + 1)).astype(np.int64),
+        np.searchsorted(owners[order], np.arange(len(goal_sets) + 1)).astype(np.int64),
     )
-    _solve_fields(chart, np.zeros(len(gates), SEARCH))
-    return chart
+    _solve_fields(fields, np.zeros(len(gates), SEARCH))
+    return fields
 
 
 def _place_gates(spacing: float, corner_gap: float, polygons_out: NDArray) -> NDArray:
@@ -110,10 +110,10 @@ def _place_gates(spacing: float, corner_gap: float, polygons_out: NDArray) -> ND
 
 
 @inlined
-def field_of(chart: Chart, index: int) -> Field:
-    count = len(chart.gates)
-    goals = chart.goals[chart.goal_starts[index] : chart.goal_starts[index + 1]]
-    return Field(chart.routes[index * count : (index + 1) * count], goals)
+def field_of(fields: DistanceFields, index: int) -> Field:
+    count = len(fields.gates)
+    goals = fields.goals[fields.goal_starts[index] : fields.goal_starts[index + 1]]
+    return Field(fields.routes[index * count : (index + 1) * count], goals)
 
 
 @portable
@@ -165,17 +165,17 @@ def _route_within(polygons: NDArray, gates: NDArray, field: Field, index: int, p
 
 
 @portable
-def find_route(chart: Chart, field: Field, index: int, point: Vec) -> Route:
+def find_route(fields: DistanceFields, field: Field, index: int, point: Vec) -> Route:
     """The shortest way to a goal from a point in polygon `index`."""
-    best = _route_within(chart.polygons, chart.gates, field, index, point)
+    best = _route_within(fields.polygons, fields.gates, field, index, point)
     # Goals can be denser than gates, so one just across an edge may be no gate's nearest.
-    polygon = chart.polygons[index]
+    polygon = fields.polygons[index]
     for edge in range(polygon.count if best[2] == ZERO and len(field.goals) > 1 else 0):
         neighbour = i64(polygon.neighbours[edge])
         gap = ground_distance(point, nearest_on_edge(polygon, edge, point))
         if neighbour != WALL and gap < best[0]:
             across = _nearest_goal(field.goals, neighbour, point)
-            if across[0] < best[0] and is_straight_ahead(chart.polygons, index, point, across[1]):
+            if across[0] < best[0] and is_straight_ahead(fields.polygons, index, point, across[1]):
                 best = across
     return best
 
@@ -250,21 +250,25 @@ def solve_field(polygons: NDArray, gates: NDArray, search: NDArray, field_out: F
 
 
 @compiled
-def _solve_fields(chart: Chart, search: NDArray) -> None:
-    for index in range(len(chart.goal_starts) - 1):
-        solve_field(chart.polygons, chart.gates, search, field_of(chart, index))
+def _solve_fields(fields: DistanceFields, search: NDArray) -> None:
+    for index in range(len(fields.goal_starts) - 1):
+        solve_field(fields.polygons, fields.gates, search, field_of(fields, index))
 
 
-def geodesic_distances(chart: Chart, fields: NDArray, spots: NDArray) -> NDArray[np.float32]:
+def geodesic_distances(
+    fields: DistanceFields, numbers: NDArray, spots: NDArray
+) -> NDArray[np.float32]:
     """The distance from each SPOT to the goals of its field; infinite where there is no way."""
     lengths = np.full(len(spots), FAR, np.float32)
-    _measure(chart, fields.astype(np.int64), np.ascontiguousarray(spots), lengths)
+    _measure(fields, numbers.astype(np.int64), np.ascontiguousarray(spots), lengths)
     return np.where(lengths < UNREACHABLE, lengths, np.inf)
 
 
 @compiled
-def _measure(chart: Chart, fields: NDArray, spots: NDArray, lengths_out: NDArray) -> None:
+def _measure(
+    fields: DistanceFields, numbers: NDArray, spots: NDArray, lengths_out: NDArray
+) -> None:
     for index, spot in enumerate(spots):
         if spot.polygon != NOWHERE:
-            field, polygon = field_of(chart, fields[index]), i64(spot.polygon)
-            lengths_out[index] = find_route(chart, field, polygon, load(spot.position))[0]
+            field, polygon = field_of(fields, numbers[index]), i64(spot.polygon)
+            lengths_out[index] = find_route(fields, field, polygon, load(spot.position))[0]

@@ -22,7 +22,7 @@ POLYGON = record_type(
         ("corners", "f4", (MAX_CORNERS + 1, 3)),  # anticlockwise from above, padded with the first
         ("count", "i4"),
         ("neighbours", "i4", MAX_CORNERS),  # across the edge that leaves each corner, or WALL
-        ("gates", "i4", (MAX_CORNERS, 2)),  # start and stop for each edge; set by `make_chart`
+        ("gates", "i4", (MAX_CORNERS, 2)),  # start and stop for each edge; set by `solve_fields_to`
         ("patches", "i4", 2),  # start and stop
         ("island", "i4", 2),  # start and stop of the polygons connected to this one
         ("area", "f4"),  # m², seen from above

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from socialnav_env.runtime.jit import compiled, i64
 from socialnav_env.runtime.random import fold
 from socialnav_env.runtime.vectors import store
-from socialnav_env.scenes.navigation.geodesic import Chart, make_chart
+from socialnav_env.scenes.navigation.geodesic import DistanceFields, solve_fields_to
 from socialnav_env.scenes.navigation.navmesh import Navmesh
 from socialnav_env.scenes.navigation.surface import SPOT, random_point, snap_all
 
@@ -15,12 +15,12 @@ GATE_SPACING_M = 1.5  # people need a sensible route, not an exact distance
 CORNER_GAP_M = 0.12
 
 
-def chart_places(navmesh: Navmesh, chosen: NDArray) -> Chart:
+def fields_to_places(navmesh: Navmesh, chosen: NDArray) -> DistanceFields:
     """PLACES fields, each with one random goal on every island; then one for each chosen point."""
     islands = np.unique(navmesh.polygons["island"], axis=0)
     places = np.zeros((PLACES, len(islands)), SPOT)
     _draw_places(navmesh.polygons, navmesh.patches, islands, places)
-    return make_chart(
+    return solve_fields_to(
         navmesh, [*places, *snap_all(navmesh, chosen)[:, None]], GATE_SPACING_M, CORNER_GAP_M
     )
 

@@ -28,7 +28,7 @@ PATIENCE, DAWDLING_M = 20, f32(1)  # after so many steps this near one place, it
 WAYPOINT_M = f32(2)  # the radius of a place on the way to a goal that is off the map
 CAMERAS, POINT_GOAL = ("depth", "semantic"), "pointgoal_with_gps_compass"
 
-MIND = record_type(
+AGENT_STATE = record_type(
     [
         *(
             (name, "i8") for name in ("row", "goal", "action", "bumps", "dawdled")
@@ -46,7 +46,7 @@ MIND = record_type(
 class Memory(NamedTuple):
     """Each has a row for each env."""
 
-    minds: NDArray
+    agents: NDArray
     grids: NDArray
     tracks: NDArray
     bumps: NDArray
@@ -91,7 +91,12 @@ class FrontierAgent(Agent):
         self._categories = np.array(
             [c if c <= PERSON else -1 for c in goals.categories] if goals else []
         )
-        kept = (MIND, 1), ("u2", SIDE**2), (tracking.TRACK, tracking.TRACKS), (steering.MOVE, BUMPS)
+        kept = (
+            (AGENT_STATE, 1),
+            ("u2", SIDE**2),
+            (tracking.TRACK, tracking.TRACKS),
+            (steering.MOVE, BUMPS),
+        )
         self._memory = Memory(*(np.zeros((batch.num_envs, size), kind) for kind, size in kept))
         self._scratch = Scratch(
             np.zeros((self._lanes, settings.resolution[1]), mapping.SIGHTING),
@@ -103,20 +108,20 @@ class FrontierAgent(Agent):
         )
 
     def act(self, turn: Turn) -> NDArray[np.int64]:
-        seen, envs, minds = turn.observations, turn.envs, self._memory.minds[:, 0]
+        seen, envs, agents = turn.observations, turn.envs, self._memory.agents[:, 0]
         self._middles[envs[turn.is_first]] = 0
         is_first = turn.is_first
         if POINT_GOAL in seen:  # it starts a new map when the old one cannot take it further
             strayed = abs(seen["gps"] - self._middles[envs]).max(axis=1)
             is_first = is_first | (
-                strayed > REACH_M * np.where(minds["has_far_goal"][envs], 0.6, 1)
+                strayed > REACH_M * np.where(agents["has_far_goal"][envs], 0.6, 1)
             )
             self._middles[envs[is_first]] = seen["gps"][is_first]
         for memory in self._memory:
             memory[envs[is_first]] = 0
-        minds["row"][envs], minds["is_first"][envs] = np.arange(len(envs)), is_first
-        minds["has_labels"] = "semantic" in seen
-        minds["goal"][envs] = self._categories[seen["objectgoal"]] if "objectgoal" in seen else -1
+        agents["row"][envs], agents["is_first"][envs] = np.arange(len(envs)), is_first
+        agents["has_labels"] = "semantic" in seen
+        agents["goal"][envs] = self._categories[seen["objectgoal"]] if "objectgoal" in seen else -1
         depths = np.ascontiguousarray(seen["depth"][..., 0])
         labels = (
             seen["semantic"][..., 0] if "semantic" in seen else np.zeros(depths.shape, np.uint8)
@@ -125,7 +130,7 @@ class FrontierAgent(Agent):
         poses = np.hstack([places, seen["compass"], seen.get(POINT_GOAL, seen["gps"])])
         own = self._hints, self._memory, self._scratch
         _choose_actions.on_cpu(envs, self._lanes, self._rules, depths, labels, poses, *own)
-        return minds["action"][envs]
+        return agents["action"][envs]
 
 
 def _has_labels(scene: Path) -> bool:
@@ -139,20 +144,20 @@ def _turned(angle: float) -> complex:
 
 
 @inlined
-def _feel(rules: Record, mind: Record, grid: NDArray, bumps: NDArray) -> None:
+def _feel(rules: Record, agent: Record, grid: NDArray, bumps: NDArray) -> None:
     """A move that fell short has met something that the camera missed."""
     if (
-        mind.action == FORWARD
-        and length(mind.place - mind.last_place) < f32(0.9) * rules.forward_step
+        agent.action == FORWARD
+        and length(agent.place - agent.last_place) < f32(0.9) * rules.forward_step
     ):
-        bump = bumps[mind.bumps % BUMPS]
-        bump.place, bump.facing, mind.bumps = mind.place, mind.facing, mind.bumps + 1
-        grid[cell_of(mind.place + mind.facing * mapping.CELL_M)] |= mapping.BLOCKED
-    mind.last_place, mind.dawdled = mind.place, mind.dawdled + 1
-    if length(mind.place - mind.milestone) > DAWDLING_M:
-        mind.milestone, mind.dawdled = mind.place, 0
-    elif mind.dawdled % PATIENCE == 0:
-        mapping.stamp(mind.place, f32(mind.dawdled // PATIENCE) * DAWDLING_M, mapping.SHUT, grid)
+        bump = bumps[agent.bumps % BUMPS]
+        bump.place, bump.facing, agent.bumps = agent.place, agent.facing, agent.bumps + 1
+        grid[cell_of(agent.place + agent.facing * mapping.CELL_M)] |= mapping.BLOCKED
+    agent.last_place, agent.dawdled = agent.place, agent.dawdled + 1
+    if length(agent.place - agent.milestone) > DAWDLING_M:
+        agent.milestone, agent.dawdled = agent.place, 0
+    elif agent.dawdled % PATIENCE == 0:
+        mapping.stamp(agent.place, f32(agent.dawdled // PATIENCE) * DAWDLING_M, mapping.SHUT, grid)
 
 
 @Kernel
@@ -168,42 +173,42 @@ def _choose_actions(
     scratch: Scratch,
 ) -> None:
     rules = all_rules[0]
-    mind = memory.minds[env, 0]
+    agent = memory.agents[env, 0]
     grid = memory.grids[env]
     tracks = memory.tracks[env]
-    pose, sightings, costs = poses[mind.row], scratch.sightings[lane], scratch.costs[lane]
-    mind.place, mind.facing = complex(pose[0], -pose[1]), _turned(pose[2])
-    if mind.is_first:
-        mind.bounds[0] = mind.bounds[1] = mind.bounds[2] = mind.bounds[3] = SIDE // 2
-    if mind.is_first and not rules.finds_objects:
+    pose, sightings, costs = poses[agent.row], scratch.sightings[lane], scratch.costs[lane]
+    agent.place, agent.facing = complex(pose[0], -pose[1]), _turned(pose[2])
+    if agent.is_first:
+        agent.bounds[0] = agent.bounds[1] = agent.bounds[2] = agent.bounds[3] = SIDE // 2
+    if agent.is_first and not rules.finds_objects:
         target, radius = _turned(pose[2] + pose[4]) * pose[3], rules.success_distance - f32(0.07)
         farthest = max(abs(target.real), abs(target.imag))
         if farthest > REACH_M - WAYPOINT_M / 2:  # so it heads for a place on the way
             target *= (REACH_M - WAYPOINT_M) / farthest
-            radius, mind.has_far_goal = WAYPOINT_M, True
+            radius, agent.has_far_goal = WAYPOINT_M, True
         mapping.stamp(target, radius, mapping.ARRIVAL, grid)
-        mapping.cover(cell_of(target), mind.bounds)
-    _feel(rules, mind, grid, memory.bumps[env])
-    if not mind.has_labels:
-        pose_and_memory = mind.place, mind.facing, tracks, grid
-        spare = scratch.columns[lane], mind.erased
-        find_movers(rules, depths[mind.row], *pose_and_memory, *spare, labels[mind.row])
-    sights = depths[mind.row], labels[mind.row], mind.goal, hints[mind.goal]
-    mapping.look(rules, *sights, mind.place, mind.facing, grid, mind.bounds, sightings)
-    follow(rules, sightings, mind.place, tracks)
+        mapping.cover(cell_of(target), agent.bounds)
+    _feel(rules, agent, grid, memory.bumps[env])
+    if not agent.has_labels:
+        pose_and_memory = agent.place, agent.facing, tracks, grid
+        spare = scratch.columns[lane], agent.erased
+        find_movers(rules, depths[agent.row], *pose_and_memory, *spare, labels[agent.row])
+    sights = depths[agent.row], labels[agent.row], agent.goal, hints[agent.goal]
+    mapping.look(rules, *sights, agent.place, agent.facing, grid, agent.bounds, sightings)
+    follow(rules, sightings, agent.place, tracks)
     for track in tracks:
         if track.sightings and not track.unseen:
             mapping.stamp(track.place, LANE_M, mapping.LANE, grid)
 
-    cell = cell_of(mind.place)
+    cell = cell_of(agent.place)
     if grid[cell] & mapping.ARRIVAL if rules.finds_objects else pose[3] < rules.success_distance:
-        mind.action = STOP
+        agent.action = STOP
         return
     reach = int(f32(steering.DEPTH) * rules.forward_step / mapping.CELL_M) + 1
-    solve(grid, mind.bounds, cell, reach, bool(rules.finds_objects), scratch.heap[lane], costs)
+    solve(grid, agent.bounds, cell, reach, bool(rules.finds_objects), scratch.heap[lane], costs)
     if costs[cell] >= FAR and not rules.finds_objects:  # the goal seems to be inside something
-        solve(grid, mind.bounds, cell, reach, True, scratch.heap[lane], costs)
+        solve(grid, agent.bounds, cell, reach, True, scratch.heap[lane], costs)
     moves = scratch.moves[lane]
-    moves[0].place, moves[0].facing = mind.place, mind.facing
+    moves[0].place, moves[0].facing = agent.place, agent.facing
     bumps, threats = memory.bumps[env], scratch.threats[lane]
-    mind.action = choose_action(rules, grid, costs, tracks, bumps, mind.action, moves, threats)
+    agent.action = choose_action(rules, grid, costs, tracks, bumps, agent.action, moves, threats)

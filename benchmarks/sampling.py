@@ -13,20 +13,20 @@ def main() -> None:
     print("Envs; first reset's episodes, ms; then for each env step, ns; houses built")
     for envs in (256, 4096, 65_536):  # the first loads the kernels
         simulator = Simulator(Settings(sensors=(), scene_steps=SCENE_STEPS), envs)
-        schedule, running = simulator.schedule, simulator.state.robots["episode"]
-        simulator.make_resident(schedule.deal(1))  # builds the first houses
+        sampler, running = simulator.sampler, simulator.state.robots["episode"]
+        simulator.make_resident(sampler.sample(1))  # builds the first houses
         start = time.process_time()
-        running[:] = schedule.deal(envs)
-        dealt, houses, count = time.process_time(), set(), envs // EPISODE_STEPS
+        running[:] = sampler.sample(envs)
+        sampled, houses, count = time.process_time(), set(), envs // EPISODE_STEPS
         for step in range(STEPS):
-            schedule.steps_since_rotation += envs
-            episodes, first = schedule.deal(count), step % EPISODE_STEPS * count
+            sampler.steps_since_rotation += envs
+            episodes, first = sampler.sample(count), step % EPISODE_STEPS * count
             running[first : first + count] = episodes
             simulator.make_resident(episodes)
             houses.update(episodes["scene"].tolist())
-        each = (time.process_time() - dealt) / (STEPS * envs)
+        each = (time.process_time() - sampled) / (STEPS * envs)
         if envs > 256:
-            print(f"{envs:,}; {1e3 * (dealt - start):.0f}; {1e9 * each:.0f}; {len(houses) - 16}")
+            print(f"{envs:,}; {1e3 * (sampled - start):.0f}; {1e9 * each:.0f}; {len(houses) - 16}")
 
 
 if __name__ == "__main__":

@@ -14,23 +14,23 @@ from socialnav_env.episodes.dataset import EPISODE, Dataset
 from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.settings import Settings
 
-HAND = 16  # episodes taken from each open scene at a time
+EPISODES_PER_DRAW = 16  # episodes taken from each open scene at a time
 MOST_AHEAD = 512  # episodes of one scene that are made in one call
-SHORT_DECK = 100  # a scene with no more episodes than this is played out, however long it takes
+SHORT_QUEUE = 100  # a scene with no more episodes than this is played out, however long it takes
 HOPELESS = 2000  # unplayable episodes in a row that show that a dataset does not fit
 
 
 @dataclass
 class _Visit:
     scene: int
-    deck: NDArray  # the episodes still to come
+    queue: NDArray  # the episodes still to come
     is_short: bool
-    ahead: NDArray = field(default_factory=lambda: np.zeros(0, EPISODE))  # the deck's first
+    ahead: NDArray = field(default_factory=lambda: np.zeros(0, EPISODE))  # the queue's first
     made: int = 0
 
 
-class Schedule:
-    """Deals episodes in a seeded order from a few open scenes, which others replace in turn."""
+class EpisodeSampler:
+    """Samples episodes in a seeded order from a few open scenes, which others replace in turn."""
 
     def __init__(self, dataset: Dataset, pool: ScenePool, settings: Settings, envs: int) -> None:
         self._dataset, self._pool = dataset, pool
@@ -53,7 +53,7 @@ class Schedule:
     def scenes_in_use(self) -> set[int]:
         return {visit.scene for visit in self._open} | set(self._queue["scene"].tolist())
 
-    def deal(self, count: int) -> NDArray:
+    def sample(self, count: int) -> NDArray:
         """The next playable episodes."""
         parts, length, skipped = [self._queue], len(self._queue), 0
         try:
@@ -67,11 +67,11 @@ class Schedule:
                 length += len(playable)
         finally:
             self._queue = _join(parts) if len(parts) > 1 else self._queue
-        dealt, self._queue = self._queue[:count], self._queue[count:]
-        return dealt
+        sampled, self._queue = self._queue[:count], self._queue[count:]
+        return sampled
 
     def put_back(self, episodes: NDArray) -> None:
-        """Return episodes that were dealt and not begun, to be dealt again first."""
+        """Return episodes that were sampled and not begun, to be sampled again first."""
         self._queue = _join([episodes, self._queue])
 
     def position(self) -> tuple:
@@ -84,12 +84,12 @@ class Schedule:
         self._rng.bit_generator.state, self.steps_since_rotation = rng_state, steps
 
     def as_arrays(self) -> dict[str, NDArray]:
-        visits = [(visit.scene, len(visit.deck), visit.is_short) for visit in self._open]
+        visits = [(visit.scene, len(visit.queue), visit.is_short) for visit in self._open]
         return {
             "rng": np.array(json.dumps(self._rng.bit_generator.state)),
             "waiting": np.array(self._waiting, np.int64),
             "visits": np.array(visits, np.int64),
-            "decks": np.concatenate([np.zeros(0, np.int64), *(each.deck for each in self._open)]),
+            "decks": np.concatenate([np.zeros(0, np.int64), *(each.queue for each in self._open)]),
             "queue": self._queue,
             "steps_since_rotation": np.array(self.steps_since_rotation),
         }
@@ -98,21 +98,25 @@ class Schedule:
         self.restart(np.random.default_rng())
         self._rng.bit_generator.state = json.loads(arrays["rng"].item())
         self._waiting, self._queue = deque(arrays["waiting"].tolist()), arrays["queue"]
-        self.steps_since_rotation, decks = arrays["steps_since_rotation"].item(), arrays["decks"]
+        self.steps_since_rotation, queues = arrays["steps_since_rotation"].item(), arrays["decks"]
         for scene, length, is_short in arrays["visits"].tolist():
-            deck, decks = np.split(decks, [length])
-            self._open.append(_Visit(scene, deck, bool(is_short)))
+            queue, queues = np.split(queues, [length])
+            self._open.append(_Visit(scene, queue, bool(is_short)))
 
     def _draw(self, visit: _Visit) -> NDArray:
         if not len(visit.ahead):  # a call costs as much as dozens of episodes
-            indices = visit.deck[: min(max(visit.made, HAND), MOST_AHEAD)]
+            indices = visit.queue[: min(max(visit.made, EPISODES_PER_DRAW), MOST_AHEAD)]
             visit.ahead = self._dataset.episodes(self._pool.fetch(visit.scene)[1], indices)
             visit.made += len(indices)
-        hand, visit.ahead, visit.deck = visit.ahead[:HAND], visit.ahead[HAND:], visit.deck[HAND:]
-        return hand
+        drawn, visit.ahead, visit.queue = (
+            visit.ahead[:EPISODES_PER_DRAW],
+            visit.ahead[EPISODES_PER_DRAW:],
+            visit.queue[EPISODES_PER_DRAW:],
+        )
+        return drawn
 
     def _rotate(self) -> None:
-        self._open = [visit for visit in self._open if len(visit.deck)]
+        self._open = [visit for visit in self._open if len(visit.queue)]
         due, self.steps_since_rotation = divmod(self.steps_since_rotation, self._scene_steps)
         has_others = len(self._scenes) > self._width
         leaving = [visit.scene for visit in self._open if not visit.is_short][: due * has_others]
@@ -123,8 +127,8 @@ class Schedule:
             self._waiting = deque(order[~np.isin(order, staying)].tolist())
         while self._waiting and len(self._open) < self._width:
             scene = self._waiting.popleft()
-            deck = self._rng.permutation(self._dataset.indices_in(scene))
-            self._open.append(_Visit(scene, deck, len(deck) <= SHORT_DECK))
+            queue = self._rng.permutation(self._dataset.indices_in(scene))
+            self._open.append(_Visit(scene, queue, len(queue) <= SHORT_QUEUE))
         self._pool.prefetch(itertools.chain((each.scene for each in self._open), self._waiting))
 
     def _report(self, drawn: NDArray, skipped_in_a_row: int) -> None:
