@@ -227,4 +227,4 @@ def test_a_rollout_larger_than_memory_is_refused_before_any_step():
     model = DDPPO(GruPolicy, venv, n_steps=100_000)
     with pytest.raises(MemoryError, match=r"4,096 envs and 100,000 steps need 75,0\d\d GiB"):
         model.learn(1)
-    assert not venv.envs.batch.has_begun
+    assert not venv.envs.batch.backend.is_running

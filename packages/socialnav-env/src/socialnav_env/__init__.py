@@ -3,23 +3,27 @@
 Importing this package registers the ids in `ENVIRONMENTS`.
 """
 
-import os
+from importlib.metadata import version
 
-from socialnav_env.envs.readout import PRIVILEGED_SENSORS, ActionSpace, GoalSpace
+from socialnav_env.envs.readout import ActionSpace, GoalSpace
 from socialnav_env.envs.registry import ENVIRONMENTS
+from socialnav_env.envs.single import NavigationEnv
+from socialnav_env.envs.vector import NavigationVectorEnv
 from socialnav_env.envs.wrappers import PredictedLabels
 from socialnav_env.evaluation import compare, evaluate
 from socialnav_env.render.palette import PALETTE
 from socialnav_env.scenes.categories import CATEGORIES, GOAL_CATEGORIES, PERSON
-from socialnav_env.sim.crowd_models import Crowd
+from socialnav_env.sim.batch_state import BatchState
 from socialnav_env.sim.labelling import Segmenter
+from socialnav_env.sim.people.crowd_models import Crowd
+from socialnav_env.sim.robots.discrete import Action
+from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
 from socialnav_env.sim.settings import PLACE_SETTINGS, Settings, settings_of
 from socialnav_env.sim.snapshot import OtherScenesError
-from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS, Action
+from socialnav_env.sim.state import METRICS, OUTCOMES, REWARD_TERMS
+from socialnav_env.sim.terms import Ending, Metric, Reward, Sensor, Term, TermError
 
-# PyTorch's idle threads would spin for milliseconds, on the cores that the simulator needs next.
-# It reads this when it is imported.
-os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+__version__ = version("socialnav-env")
 
 __all__ = [
     "CATEGORIES",
@@ -34,12 +38,21 @@ __all__ = [
     "REWARD_TERMS",
     "Action",
     "ActionSpace",
+    "BatchState",
     "Crowd",
+    "Ending",
     "GoalSpace",
+    "Metric",
+    "NavigationEnv",
+    "NavigationVectorEnv",
     "OtherScenesError",
     "PredictedLabels",
+    "Reward",
     "Segmenter",
+    "Sensor",
     "Settings",
+    "Term",
+    "TermError",
     "compare",
     "evaluate",
     "settings_of",

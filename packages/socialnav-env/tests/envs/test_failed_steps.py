@@ -34,7 +34,7 @@ def with_habitat(make, fuse, monkeypatch):
     """Our own cameras stand in for habitat-sim's."""
 
     class Failing(Cameras):
-        def __init__(self, settings, size, sensors, _):
+        def __init__(self, settings, size, sensors):
             super().__init__(settings, size, sensors, 1)
 
         def draw(self, pool, state, envs):

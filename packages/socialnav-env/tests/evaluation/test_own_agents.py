@@ -193,7 +193,7 @@ def test_an_evaluation_says_that_its_labels_were_predicted(maple):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"sensors": ("semantic", "instance")}, "not the true labels of `instance`"),
+        ({"sensors": ("semantic", "instance")}, "not the ground truth of `instance`"),
         ({"sensors": ("depth",)}, "the sensors must have it"),
         ({"sensors": ("semantic",)}, r"whole numbers from 0 to 42, of shape \(12, 24, 24, 1\)"),
     ],

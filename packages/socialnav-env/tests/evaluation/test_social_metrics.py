@@ -9,6 +9,7 @@ import trimesh
 
 from socialnav_env import evaluate
 from socialnav_env.evaluation import Agent
+from socialnav_env.evaluation.view import simulator_of
 
 
 class Staged(Agent):
@@ -22,14 +23,13 @@ class Staged(Agent):
     def steer(self, crowd):
         return np.broadcast_to(self.velocity, crowd.wishes.shape)
 
-    def prepare(self, batch):
-        begin = batch.begin
+    def prepare(self, env):
+        simulator = simulator_of(env)
 
-        def begin_in_place(*arguments):
-            begin(*arguments)
-            batch.simulator.state.people["position"][..., ::2] = self.start
+        def move_to_start(*_):
+            simulator.state.people["position"][..., ::2] = self.start
 
-        batch.begin = begin_in_place
+        simulator.task.begin.insert(2, move_to_start)  # once people are placed, before any tally
 
     def act(self, turn):
         return np.array([self.actions.pop(0)])

@@ -13,19 +13,21 @@ from stand_in_gpu import find_gpu
 from socialnav_env import PredictedLabels
 from socialnav_env.runtime import cuda_compiler
 from socialnav_env.runtime.launch import Kernel
+from socialnav_env.sim.settings import SENSORS
 
 pytest.importorskip("numba_cuda", reason="needs the cuda extra")
 
 H100 = 9, 0
 # Registers decide how many warps are resident. The ray caster's only local memory is its stack.
-LIMITS = {"cast_rays": (64, 256), "take_steps": (168, 0), "begin_episodes": (168, 0)}
+LIMITS = {"cast_rays": (64, 256), "advance_crowds": (168, 0), "place_crowds": (168, 0)}
+LIMITS["see_people_by_rays"] = 96, 256
 OTHERS_LIMITS = 96, 0
-CPU_ONLY = {"draw_frames", "solve_goals"}
+CPU_ONLY = {"draw_frames", "solve_goals", "see_people", "plan_crowds", "walk_crowds"}
 
 
 @pytest.fixture(scope="module")
 def launches():
-    """Each kernel's parameters, by its name, from an env that uses them all."""
+    """Each kernel's parameters, by its name, from envs that use them all."""
     with pytest.MonkeyPatch.context() as patch:
         gpu = find_gpu(patch, stands_in=True)
         options = {"resolution": 8, "autoreset_mode": "SameStep", "num_threads": 1}
@@ -33,6 +35,8 @@ def launches():
         envs = PredictedLabels(envs, lambda rgb, depth, size: np.zeros((len(rgb), *size), int))
         envs.reset(seed=0)
         envs.step(np.ones(1, int))
+        options |= {"require_in_view": True, "social_metrics": True, "sensors": SENSORS}
+        gym.make_vec("SocialObjectNav-v0", 1, device="cuda", **options).reset(seed=0)
     return {kernel.function.__name__: (kernel, found) for kernel, found in gpu.bound.items()}
 
 
@@ -72,13 +76,13 @@ def test_kernels_compile_within_their_limits(launches):
 
 def test_machine_code_is_compiled_once_for_a_kind_of_gpu(launches, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("SOCIALNAV_CACHE", str(tmp_path))
-    kernel, parameters = launches["set_sge"]
+    kernel, parameters = launches["copy_labels"]
     signature = tuple(map(cuda_compiler.type_of, parameters))
     build = functools.partial(cuda_compiler.to_cubin, kernel.function, signature)
     first = build(H100)
     assert first[0].startswith(b"\x7fELF")
     assert build(H100) == first
-    assert capsys.readouterr().err.count("compiling set_sge") == 1
+    assert capsys.readouterr().err.count("compiling copy_labels") == 1
     assert build((8, 6))[0] != first[0]
 
 

@@ -111,4 +111,4 @@ def test_people_show_in_every_camera_and_move_their_limbs(maple):
     assert set(np.unique(seen["instance"][is_person]) - PERSON_INSTANCE) <= set(range(16))
 
     crowded.batch.simulator.state.people["walked"] += 0.3
-    assert (crowded.batch.observe()["semantic"] != seen["semantic"]).any()
+    assert (crowded.observations["semantic"] != seen["semantic"]).any()

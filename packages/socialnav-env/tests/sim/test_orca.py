@@ -5,7 +5,7 @@ import numpy as np
 import pyrvo
 import pytest
 
-from socialnav_env.sim.orca import HALF_PLANE, avoid, choose_velocity
+from socialnav_env.sim.people.orca import HALF_PLANE, avoid, choose_velocity
 
 RADIUS, NEIGHBOUR_DISTANCE, HORIZON, STEP, SPEED = np.float32([0.25, 5, 2, 0.25, 1])
 

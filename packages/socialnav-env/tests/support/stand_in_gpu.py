@@ -52,6 +52,12 @@ class StandIn:
         self.index, self._bound, self._queue, self._done = index, bound, [], 0
         self._ranges = []
 
+    xp, current = np, contextlib.nullcontext
+
+    def wrap(self, array):
+        self.finish()
+        return as_numpy(array)
+
     def allocate(self, size):
         memory = np.full(size + 256, 0x5A, np.uint8)  # a GPU's memory is not cleared
         self._ranges.append(range(memory.ctypes.data, memory.ctypes.data + len(memory)))

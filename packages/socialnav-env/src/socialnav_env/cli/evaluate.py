@@ -3,12 +3,14 @@
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+import tyro
 
 from socialnav_env.cli.flags import as_flag_value, env_flags, given_arguments
 from socialnav_env.cli.terminal import interrupted_by_signals
 from socialnav_env.evaluation import AgentError, Evaluation, Interrupted, compare, evaluate
-from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
+from socialnav_env.evaluation.metrics import as_text
 from socialnav_env.evaluation.results import REPORT_FILE, listed
 from socialnav_env.evaluation.tables import TextTable
 from socialnav_env.runtime.progress import progress_bar
@@ -40,6 +42,7 @@ def evaluate_command(
     privileged: tuple[str, ...] = (),
     segmenter: str | None = None,
     checkpoint: str | None = None,
+    terms: Annotated[tuple[str, ...] | None, tyro.conf.DisallowNone] = None,
     replays: int = 5,
     config: Path | None = None,
 ) -> None:
@@ -49,18 +52,19 @@ def evaluate_command(
         agent: random, forward, oracle, social-oracle, frontier, pretrained, a run folder, or
             module:name.
         out: The folder for metrics.json, episodes.jsonl, video.mp4 and report.html.
-        env: The environment's id; by default the run's, or SocialObjectNav-v0.
+        env: An id, or module:id for your own; by default the run's, or SocialObjectNav-v0.
         num_episodes: Play only this many.
         episodes_per_scene: Leave out all but this many of each scene's, its first.
         sample: Whether --num-episodes are spread over the scenes, or are the split's first.
-        num_envs: Episodes played at once: usually 64 or more; 1 for your own function or object.
+        num_envs: Episodes played at once: by default 64 or more; 1 for your own function or object.
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
-        privileged: Declare that the agent reads risk or social_compass.
+        privileged: Declare that the agent reads risk, social_compass or a sensor of your own.
         segmenter: Predict semantic and sge with this RedNet: a path, or pretrained.
         checkpoint: A run's steps of training, or best for the one with most SPL on val, which
             is then scored on test.
+        terms: Your own rewards, sensors, metrics and endings, as file.py:name; or none.
         replays: Episodes shown in the report.
         config: A TOML file whose keys are these flags. Flags that are typed win.
     """
@@ -89,13 +93,14 @@ def evaluate_command(
 def _show(result: Evaluation) -> None:
     seeds = len(result.seeds)
     header = ["Metric", "Mean", "95% interval", *["Over seeds"] * (seeds > 1)]
-    rows = [[each.label, *as_text(name, result.metrics[name])] for name, each in REPORTED.items()]
+    formats = result.formats
+    rows = [[formats[n].label, *as_text(n, result.metrics[n], "", formats)] for n in formats]
     TextTable(header, [row[: len(header)] for row in rows]).show()
     print(
         f"{len(result.episodes) // seeds:,} episodes of {result.source}, "
         f"{len(result.skipped)} skipped as unreachable. {result.inputs}"
     )
-    print(f"Changed from the defaults of {result.env}: {listed(result.changed_settings)}.")
+    print(f"Changed from the defaults of {result.base_env}: {listed(result.changed_settings)}.")
     for caveat in result.caveats:
         print(caveat)
     if result.selection:
@@ -107,7 +112,7 @@ def compare_command(
     /,
     *,
     format: Literal["terminal", "markdown", "latex"] = "terminal",
-    metrics: tuple[str, ...] = HEADLINE,
+    metrics: tuple[str, ...] = (),
     allow: tuple[str, ...] = (),
 ) -> None:
     """Print evaluations of the same episodes side by side, with paired differences from the first.
@@ -115,10 +120,10 @@ def compare_command(
     Args:
         folders: Two or more from socialnav evaluate.
         format: Of the table.
-        metrics: Any in metrics.json.
-        allow: Settings of the task that may differ, such as num_people.
+        metrics: Any in metrics.json; by default the headline ones, and those of shared terms.
+        allow: Settings of the task that may differ, such as num_people; or terms.
     """
-    table = compare(*folders, metrics=metrics, allow=allow)
+    table = compare(*folders, metrics=metrics or None, allow=allow)
     if format == "terminal":
         table.show()
     elif format == "markdown":

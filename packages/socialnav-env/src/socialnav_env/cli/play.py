@@ -16,7 +16,7 @@ from rich.style import Style
 from rich.text import Text
 
 from socialnav_env.cli.flags import env_flags, given_arguments
-from socialnav_env.envs.registry import env_arguments
+from socialnav_env.envs.registry import find_spec
 from socialnav_env.scenes.mesh import Image
 
 KEYS = {
@@ -38,7 +38,7 @@ def play(*, environment: EnvFlags, env: str = "SocialObjectNav-v0", episode: int
         env: The environment's id.
         episode: The first to play, of val unless --split says otherwise.
     """
-    env_arguments(env)
+    find_spec(env)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ValueError("it needs a terminal to read keys from")
     arguments: dict[str, Any] = DEFAULTS | given_arguments(environment)
@@ -49,15 +49,15 @@ def play(*, environment: EnvFlags, env: str = "SocialObjectNav-v0", episode: int
     with contextlib.closing(game), keyboard.cbreak(), live:
         while True:
             live.update(_screen(game, observation, info, console), refresh=True)
-            wishes = _read_keys(keyboard)
-            for wish in wishes:
-                if wish == "next":
+            commands = _read_keys(keyboard)
+            for command in commands:
+                if command == "next":
                     episode = (episode + 1) % game.num_episodes
                     observation, info = game.reset(options={"episode": episode})
-                elif wish in names and "outcome" not in info:
-                    observation, *_, info = game.step(names.index(wish))
+                elif command in names and "outcome" not in info:
+                    observation, *_, info = game.step(names.index(command))
                     results += [_describe(info)] if "outcome" in info else []
-            if "quit" in wishes:
+            if "quit" in commands:
                 break
     print("\n".join(results) or "No episode was finished.")
 

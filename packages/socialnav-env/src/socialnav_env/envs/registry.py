@@ -1,11 +1,17 @@
 """The Gymnasium ids."""
 
+import importlib
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
 from socialnav_env.envs.conversion import register_conversions
+from socialnav_env.envs.single import NavigationEnv
 
+SINGLE_ENV = "socialnav_env.envs.single:NavigationEnv"
+VECTOR_ENV = "socialnav_env.envs.vector:NavigationVectorEnv"
 ENVIRONMENTS: dict[str, dict[str, Any]] = {
     "SocialObjectNav-v0": {"goal": "object", "num_people": 3},
     "SocialPointNav-v0": {"goal": "point", "num_people": 3},
@@ -14,16 +20,22 @@ ENVIRONMENTS: dict[str, dict[str, Any]] = {
 }
 
 for _id, _arguments in ENVIRONMENTS.items():
-    gymnasium.register(
-        _id,
-        entry_point="socialnav_env.envs.single:NavigationEnv",
-        vector_entry_point="socialnav_env.envs.vector:make_vector_env",
-        kwargs=_arguments,
-    )
+    gymnasium.register(_id, SINGLE_ENV, vector_entry_point=VECTOR_ENV, kwargs=_arguments)
 register_conversions()
 
 
-def env_arguments(env_id: str) -> dict[str, Any]:
-    if env_id not in ENVIRONMENTS:
-        raise ValueError(f"env {env_id!r} is not accepted; give {', '.join(ENVIRONMENTS)}")
-    return ENVIRONMENTS[env_id]
+def find_spec(env_id: str) -> EnvSpec:
+    """Of any registered id. As in `gym.make`, "module:id" imports the module first."""
+    module, _, name = env_id.rpartition(":")
+    try:
+        if module:
+            importlib.import_module(module)
+        spec = gymnasium.spec(name)
+    except (gymnasium.error.Error, ModuleNotFoundError) as error:
+        raise ValueError(
+            f"env {env_id!r} is not accepted; give {', '.join(ENVIRONMENTS)}, or an id that you "
+            f"have registered, as module:id if need be. {error}"
+        ) from None
+    if spec.entry_point in (SINGLE_ENV, NavigationEnv) and not spec.vector_entry_point:
+        return replace(spec, vector_entry_point=VECTOR_ENV)
+    return spec

@@ -6,8 +6,9 @@ from typing import Any
 import gymnasium as gym
 
 from socialnav_env.envs.base import RENDER_MODES, EnvBatch, TaskInfo, with_step_limit
-from socialnav_env.envs.readout import ending_info, row_of, step_info
+from socialnav_env.envs.readout import row_of, with_named_outcomes
 from socialnav_env.scenes.mesh import Image
+from socialnav_env.sim.playlist import PlaylistEndedError
 
 
 class NavigationEnv(TaskInfo, gym.Env):
@@ -15,7 +16,7 @@ class NavigationEnv(TaskInfo, gym.Env):
 
     Actions are 0 stop, 1 forward, 2 left and 3 right. Stopping or colliding with a person
     terminates an episode, and `max_steps` truncates it. The arguments are the fields of
-    `Settings`; docs/task.md defines the observations, the reward and `info`.
+    `Settings`, and `terms`; docs/task.md defines the observations, the reward and `info`.
 
     `reset(options={"episode": i})` plays episode i of the split.
     """
@@ -23,7 +24,9 @@ class NavigationEnv(TaskInfo, gym.Env):
     metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
-        self.batch = EnvBatch(1, render_mode, with_step_limit(arguments, _limit_from_make(self)))
+        self.batch = EnvBatch(
+            1, None, render_mode, with_step_limit(arguments, _limit_from_make(self))
+        )
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_fps": 1 / self.settings.step_duration}
         self.observation_space = self.batch.observation_space
@@ -33,24 +36,18 @@ class NavigationEnv(TaskInfo, gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict, dict]:
         super().reset(seed=seed)
-        batch = self.batch
-        with batch.atomic(loads_scenes=True):
-            batch.reset(batch.simulator.all_envs, self.np_random, seed is not None, options or {})
-            return self._observe(), row_of(step_info(batch.simulator), 0)
+        envs = self.batch.simulator.all_envs
+        outputs = self.batch.reset(envs, self.np_random, seed is not None, options or {})
+        if not len(self.batch.backend.active):
+            raise PlaylistEndedError("none of options['playlist'] is left; give a seed or options")
+        return _first_row(outputs.observations), row_of(outputs.info, 0)
 
     def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
-        batch = self.batch
-        actions = batch.check_actions(action, ())
-        if batch.ended[0]:
-            raise gym.error.ResetNeeded("the episode has ended; call reset() before step()")
-        with batch.atomic(loads_scenes=False):
-            batch.step(batch.simulator.all_envs, actions)
-            observation = self._observe()
-        reward, terminated, truncated = (values.item() for values in batch.results())
-        info = step_info(batch.simulator)
-        if terminated or truncated:
-            info |= ending_info(batch.simulator)
-        return observation, reward, bool(terminated), bool(truncated), row_of(info, 0)
+        (observations, info, results, endings), _ = self.batch.step(action)
+        if endings:
+            info |= with_named_outcomes(endings, self.outcomes)
+        reward, terminated, truncated = (values.item() for values in results.values())
+        return _first_row(observations), reward, terminated, truncated, row_of(info, 0)
 
     def render(self) -> Image:
         return self.batch.render(0)
@@ -58,8 +55,9 @@ class NavigationEnv(TaskInfo, gym.Env):
     def close(self) -> None:
         self.batch.close()
 
-    def _observe(self) -> dict:
-        return {name: values[0] for name, values in self.batch.observe().items()}
+
+def _first_row(observations: dict) -> dict:
+    return {name: values[0] for name, values in observations.items()}
 
 
 def _limit_from_make(env: NavigationEnv) -> int | None:

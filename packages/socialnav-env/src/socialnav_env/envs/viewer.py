@@ -15,7 +15,7 @@ from socialnav_env.render.floor_plan import FloorPlan
 from socialnav_env.render.palette import FLOOR, GOAL, PALETTE, PAPER, PEOPLE, ROBOT
 from socialnav_env.scenes.mesh import Image
 from socialnav_env.sim.simulator import Envs, Simulator
-from socialnav_env.sim.state import OUTCOMES
+from socialnav_env.sim.state import IDLE
 
 Colour = tuple[int, ...]
 
@@ -37,12 +37,13 @@ class Viewer:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         self.paths: list[list[NDArray]] = [[] for _ in simulator.all_envs]
+        self._shape: tuple[int, ...] = SIDE, SIDE, 3  # of the latest picture, for idle envs
         self._backgrounds: dict[int, _Background] = {}
         # The agent's own images can be tiny or lack colour, so people get a larger one too.
         height, width = simulator.settings.resolution
         self._view_width = min(2 * round(SIDE * width / height / 2) + 2, 2 * SIDE)
         size = SIDE * SMOOTHING, self._view_width * SMOOTHING
-        self._wide_camera = simulator.new_cameras(size, ("rgb",), 1)
+        self._wide_camera = simulator.new_cameras(size, ("rgb",), lanes=1)
 
     def close(self) -> None:
         self._wide_camera.close()
@@ -59,14 +60,20 @@ class Viewer:
 
     def draw(self, env: int) -> Image:
         """A view in colour, the agent's other images above the compass, and the map."""
-        images = self._simulator.draw(np.array([env], np.int32))
+        if self._simulator.state.robots["episode"]["scene"][env] == IDLE:
+            return np.zeros(self._shape, np.uint8)
+        images = self._images_of(env)
         names = [name for name in images if name != "rgb"] or [*images]
         column = self._draw_column(env, {name: images[name] for name in names}, has_compass=True)
-        return np.hstack([*self._draw_view(env), *map(np.asarray, (column, self._draw_map(env)))])
+        picture = np.hstack(
+            [*self._draw_view(env), *map(np.asarray, (column, self._draw_map(env)))]
+        )
+        self._shape = picture.shape
+        return picture
 
     def draw_senses(self, env: int, sensors: Collection[str]) -> Image:
         """Those sensors alone, at their own resolution, and the map."""
-        drawn = self._simulator.draw(np.array([env], np.int32))
+        drawn = self._images_of(env)
         names = [name for name in ("rgb", "semantic", "instance", "depth") if name in sensors]
         if names:
             largest = self._draw_image(names[0], drawn[names[0]], (self._view_width, SIDE))
@@ -80,12 +87,18 @@ class Viewer:
         """The view and the map alone, for a screen of few pixels."""
         return np.hstack([*self._draw_view(env), np.asarray(self._draw_map(env))])
 
+    def _images_of(self, env: int) -> dict[str, NDArray]:
+        simulator, envs = self._simulator, np.array([env], np.int32)
+        images = simulator.draw(envs)
+        if simulator.labeller:
+            simulator.labeller.relabel(simulator.pool, simulator.state, envs, images["semantic"])
+        return {name: images[name] for name in simulator.settings.cameras}
+
     def _draw_view(self, env: int) -> list[NDArray]:
         simulator = self._simulator
-        if not simulator.settings.sensors:
+        if not simulator.settings.cameras:
             return []
-        state = simulator.state._replace(robots=simulator.state.robots.copy())  # keeps `sge`
-        images = self._wide_camera.draw(simulator.pool, state, np.array([env], np.int32))
+        images = self._wide_camera.draw(simulator.pool, simulator.state, np.array([env], np.int32))
         return [smooth(images["rgb"][0])]
 
     def _draw_image(self, name: str, batch: NDArray, size: tuple[int, int]) -> Pillow.Image:
@@ -122,7 +135,7 @@ class Viewer:
 
     def _draw_compass(self, env: int, side: int) -> Pillow.Image:
         """Up is straight ahead."""
-        sectors = self._simulator.state.social_compass[env].tolist()
+        sectors = self._simulator.task.info["social_compass"][env].tolist()
         tile = _empty_compass(side * SMOOTHING, len(sectors)).copy()
         _draw_sectors(tile, sectors, PEOPLE)
         return captioned(tile.reduce(SMOOTHING), "proximity")
@@ -160,7 +173,7 @@ class Viewer:
         (x, y), reach = plan.pixels(robot["position"])[0], 1.3 * plan.pixels_per_metre
         facing, half = -90 - math.degrees(robot["yaw"]), simulator.settings.hfov / 2
         box = x - reach, y - reach, x + reach, y + reach
-        half = half if simulator.settings.sensors else 3  # with no camera, only the heading
+        half = half if simulator.settings.cameras else 3  # with no camera, only the heading
         pen.pieslice(box, facing - half, facing + half, (*ROBOT, 70))
         _mark(pen, plan, paths[-1, 1:], 0.22, PEOPLE, PAPER)
         _mark(pen, plan, paths[-1, :1], simulator.settings.robot_radius + 0.02, ROBOT, PAPER)
@@ -179,7 +192,8 @@ class Viewer:
         image.paste(large.reduce(SMOOTHING, box), (x0, y0))
         robot, names = self._simulator.state.robots[env], self._simulator.dataset.goal_names
         name = names[robot["episode"]["goal"]] if names else "point"
-        caption = f"goal: {name}   step {robot['steps']}   {OUTCOMES[robot['outcome']]}"
+        outcome = self._simulator.task.outcomes[robot["outcome"]]
+        caption = f"goal: {name}   step {robot['steps']}   {outcome}"
         return captioned(image, caption.replace("_", " "))
 
 

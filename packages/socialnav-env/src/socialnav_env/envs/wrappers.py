@@ -12,6 +12,10 @@ class PredictedLabels(VectorWrapper):
     """Replaces `semantic` and `sge` with a segmenter's predictions.
 
     It does so inside the simulator, so `final_obs`, `render` and inner wrappers get them too.
+
+    Args:
+        env: From `gym.make_vec`, not yet reset, with the sensor `semantic` and not `instance`.
+        segmenter: A `Segmenter`.
     """
 
     def __init__(self, env: VectorEnv, segmenter: Segmenter) -> None:
@@ -19,4 +23,4 @@ class PredictedLabels(VectorWrapper):
         inner: Any = env.unwrapped
         if not isinstance(inner, NavigationVectorEnv):
             raise TypeError(f"PredictedLabels needs a SocialNav env from gym.make_vec, not {inner}")
-        inner.batch.simulator.predict_labels(segmenter)
+        inner.use_segmenter(segmenter)

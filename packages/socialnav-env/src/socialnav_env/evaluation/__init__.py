@@ -8,10 +8,12 @@ from socialnav_env.evaluation.protocol import evaluate
 from socialnav_env.evaluation.results import Evaluation
 from socialnav_env.evaluation.runner import AgentError, Interrupted
 from socialnav_env.evaluation.training_wrappers import find_wrappers
+from socialnav_env.evaluation.view import EnvView
 
 __all__ = [
     "Agent",
     "AgentError",
+    "EnvView",
     "Evaluation",
     "Interrupted",
     "LearnedAgent",

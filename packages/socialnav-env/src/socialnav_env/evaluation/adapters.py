@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from socialnav_env.envs.readout import PRIVILEGED_SENSORS
 from socialnav_env.evaluation.agent import Agent
 from socialnav_env.evaluation.loading import ACCEPTED
 from socialnav_env.evaluation.model_agent import ModelAgent
@@ -36,11 +35,8 @@ def as_agent(found: Any, given: Any, deterministic: bool, privileged: Sequence[s
     agent.name = str(given if isinstance(given, str) and not hasattr(found, "name") else own_name)
     declared = getattr(getattr(found, "__self__", found), "privileged", ()), privileged
     names = [name for each in declared for name in ([each] if isinstance(each, str) else each)]
-    if unknown := sorted(set(names) - {*PRIVILEGED_SENSORS, *agent.privileged}):
-        raise ValueError(
-            f"privileged={unknown[0]!r} is not accepted; give {' or '.join(PRIVILEGED_SENSORS)}"
-        )
-    agent.privileged = tuple(dict.fromkeys(names))
+    names += [term["name"] for term in agent.terms if term.get("privileged")]
+    agent.privileged = tuple(dict.fromkeys([*agent.privileged, *names]))
     return agent
 
 

@@ -1,15 +1,15 @@
 """What the runner asks of an agent."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
-from socialnav_env.envs.readout import PRIVILEGED_SENSORS
 from socialnav_env.episodes.identity import Contents
 from socialnav_env.evaluation.results import Evaluation
+from socialnav_env.evaluation.view import EnvView
 
 
 class Observations(dict):
@@ -17,35 +17,69 @@ class Observations(dict):
 
     goal_name = "point"  # what `objectgoal` means in this dataset; set for one episode's alone
 
+    def __init__(self, values: Any = (), withheld: Collection[str] = ()) -> None:
+        super().__init__(values)
+        self.withheld = withheld
+
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in PRIVILEGED_SENSORS else super().get(name, default)
+        return self[name] if name in self.withheld else super().get(name, default)
+
+
+def rows_of(observations: Any, rows: Any, withheld: Collection[str] | None = None) -> Any:
+    """Some envs' part of a batch, which a wrapper may have made an array or nested further."""
+    if isinstance(observations, tuple):
+        return tuple(rows_of(part, rows) for part in observations)
+    if not isinstance(observations, dict):
+        return observations[rows]
+    values = {name: rows_of(part, rows) for name, part in observations.items()}
+    return Observations(values, withheld or getattr(observations, "withheld", ()))
 
 
 class Turn(NamedTuple):
-    """The envs that need an action. Every array has a row for each of them."""
+    """The envs that need an action. Every array has a row for each of them.
 
-    envs: NDArray[np.int32]  # their places in the batch
-    is_first: NDArray[np.bool_]  # whether an episode has just begun
-    chance: NDArray[np.float64]  # in [0, 1), fixed by the seed, the episode and the step
-    observations: dict[str, NDArray]
+    Attributes:
+        envs: Their places in the batch.
+        is_first: Whether an episode has just begun.
+        chance: A number in [0, 1) that the seed, the episode and the step fix, to sample with.
+        observations: By key, unless a wrapper has changed that.
+    """
+
+    envs: NDArray[np.int32]
+    is_first: NDArray[np.bool_]
+    chance: NDArray[np.float64]
+    observations: Any
 
 
 class Agent(ABC):
+    """An agent that plays many episodes at once. A subclass needs only `act`.
+
+    Attributes:
+        name: What results call it.
+        env_id: Its env, unless the user names another.
+        usual_envs: The size of its batch, likewise.
+        privileged: What it reads that a robot could not: privileged sensors, or "state".
+        terms: `Term.describe` of each term that it was trained with.
+        acting_for: The env that an error belongs to, if it takes them in turn.
+    """
+
     name: str
-    env_id = "SocialObjectNav-v0"  # unless the user names another
-    usual_envs = 64  # likewise
-    privileged: tuple[str, ...] = ()  # what it reads that a robot could not; results say so
-    acting_for: int | None = None  # the env that an error belongs to, if it takes them in turn
+    env_id = "SocialObjectNav-v0"
+    usual_envs = 64
+    privileged: tuple[str, ...] = ()
+    terms: Sequence[dict[str, Any]] = ()
+    acting_for: int | None = None
 
     def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
         """The env's arguments, given those that the user asked for."""
         return requested
 
-    def prepare(self, batch: EnvBatch) -> None:  # noqa: B027
-        """Called before the first turn."""
+    def prepare(self, env: EnvView) -> None:  # noqa: B027
+        """Called before the first turn. The view stays valid for every turn."""
 
     @abstractmethod
-    def act(self, turn: Turn) -> NDArray[np.int64]: ...
+    def act(self, turn: Turn) -> NDArray[np.int64]:
+        """An action for each of `turn.envs`."""
 
     def checkpoints(self) -> dict[int, "Agent"]:
         """The agent as it was after so many steps of training."""

@@ -54,11 +54,11 @@ class CheckpointChoice:
         if self._wanted != "best":
             result.checkpoint = int(self._wanted)
             return self._agents[result.checkpoint], _NONE
-        with trial.opened(self._arguments | {"split": "val"}) as batch:
-            count = min(int(count_offered(batch.simulator).sum()), SELECTION_EPISODES)
-            used = choose_episodes(batch.simulator, count, None, 1, self._sample)
+        with trial.opened(self._arguments | {"split": "val"}) as opened:
+            count = min(int(count_offered(opened.batch.simulator).sum()), SELECTION_EPISODES)
+            used = choose_episodes(opened.batch.simulator, count, None, 1, self._sample)
             for steps, agent in self._agents.items():
-                played = trial.play(agent, batch, used, trial.new_result(batch), on_progress)
+                played = trial.play(agent, opened, used, trial.new_result(opened), on_progress)
                 result.selection[steps] = float(np.mean([each["spl"] for each in played.episodes]))
         result.checkpoint = max(result.selection, key=lambda at: (result.selection[at], at))
         is_same_split = self._is_one_file or result.settings["split"] == "val"

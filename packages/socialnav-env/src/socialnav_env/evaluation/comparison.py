@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_cells
+from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_cells, by_key
 from socialnav_env.evaluation.results import IDENTITY, Evaluation, listed
 from socialnav_env.evaluation.statistics import paired_differences, resampled_unit, summarise
 from socialnav_env.evaluation.tables import TextTable
@@ -21,15 +21,21 @@ STAR = (
 
 def compare(
     *evaluations: Evaluation | Path | str,
-    metrics: Iterable[str] = HEADLINE,
+    metrics: Iterable[str] | None = None,
     allow: Collection[str] = (),
 ) -> TextTable:
-    """Of results or their folders. `allow` names settings of the task that may differ."""
-    metrics = [*metrics]
+    """Tabulate evaluations of the same episodes, with paired differences from the first.
+
+    Args:
+        evaluations: Two or more results of `evaluate`, or their folders.
+        metrics: The columns; by default the headline ones, and those of terms that all share.
+        allow: Settings of the task that may differ, and "terms" if endings or rewards may.
+
+    Returns:
+        A table with `show()`, `markdown()` and `latex()`.
+    """
     if len(evaluations) < 2:
         raise ValueError("give two evaluations or more")
-    for name in sorted(set(metrics) - set(REPORTED)):
-        raise ValueError(f"there is no metric {name!r}; give any of {', '.join(REPORTED)}")
     results = [
         each if isinstance(each, Evaluation) else Evaluation.read(each) for each in evaluations
     ]
@@ -37,12 +43,21 @@ def compare(
         f"no. {n}" if isinstance(x, Evaluation) else str(x) for n, x in enumerate(evaluations, 1)
     ]
     first, agents = results[0], [result.agent for result in results]
-    for name in sorted(set(allow) - set(as_stored(first.settings))):
-        raise ValueError(f"there is no setting {name!r} to allow")
+    own = [by_key(result.terms) for result in results]
+    shared = [key for key, term in own[0].items() if all(each.get(key) == term for each in own)]
+    formats = {k: v for k, v in first.formats.items() if k in REPORTED or k in shared}
+    metrics = [*HEADLINE, *shared] if metrics is None else [*metrics]
+    if unknown := [name for name in metrics if name not in formats]:
+        raise ValueError(
+            f"there is no metric {unknown[0]!r} in common; give any of {', '.join(formats)}"
+        )
+    kinds = () if "terms" in allow else ("ending", "reward") if "reward" in metrics else ("ending",)
+    allow = [name for name in allow if name != "terms"]
+    if unknown := sorted(set(allow) - set(as_stored(first.settings))):
+        raise ValueError(f"there is no setting {unknown[0]!r} to allow")
     for result, place in zip(results[1:], places[1:], strict=True):
-        if found := _setting_differences(first, result, allow) or _episode_difference(
-            first, result
-        ):
+        found = _setting_differences(first, result, allow) or _term_difference(first, result, kinds)
+        if found := found or _episode_difference(first, result):
             raise ValueError(f"{places[0]} and {place} cannot be compared: {found}")
 
     rows = []
@@ -50,11 +65,14 @@ def compare(
         label = result.agent if agents.count(result.agent) == 1 else f"{result.agent} ({place})"
         marks = [result.semantic, ", ".join(result.privileged) or "none"]
         marks += [str(as_stored(result.settings)[name]) for name in allow]
-        rows.append([label, *marks, *as_cells(summarise(result.episodes, metrics))])
+        summary = summarise(result.episodes, metrics, formats)
+        rows.append([label, *marks, *as_cells(summary, "", formats)])
         if result is not first:
-            changes = paired_differences(first.episodes, result.episodes, metrics)
-            rows.append(["  against the first", *[""] * len(marks), *as_cells(changes, "+")])
-    header = ["Agent", "Labels", "Privileged", *allow, *(REPORTED[name].label for name in metrics)]
+            changes = paired_differences(first.episodes, result.episodes, metrics, formats)
+            rows.append(
+                ["  against the first", *[""] * len(marks), *as_cells(changes, "+", formats)]
+            )
+    header = ["Agent", "Labels", "Privileged", *allow, *(formats[name].label for name in metrics)]
     count = len(first.seeds)
     seeds = f" and {count} seeds; ± is the spread over seeds" if count > 1 else ""
     note = (
@@ -69,7 +87,7 @@ def _describe(results: Sequence[Evaluation], places: Sequence[str]) -> list[str]
     """Sentences on the settings that all share, and then on each one's own."""
     changes = [result.changed_settings for result in results]
     shared = {k: v for k, v in changes[0].items() if all(each.get(k, ...) == v for each in changes)}
-    notes = [f"Changed from the defaults of {results[0].env}, for all: {listed(shared)}."]
+    notes = [f"Changed from the defaults of {results[0].base_env}, for all: {listed(shared)}."]
     for result, place, changed in zip(results, places, changes, strict=True):
         own = {name: value for name, value in changed.items() if name not in shared}
         if result.env != results[0].env:
@@ -91,6 +109,14 @@ def _setting_differences(first: Evaluation, second: Evaluation, allow: Collectio
     differing = [name for name in ours if name not in free and ours[name] != theirs.get(name)]
     described = [f"{name} is {ours[name]!r} and {theirs.get(name)!r}" for name in differing]
     return f"{'; '.join(described)}. If that is the point, --allow it" if differing else ""
+
+
+def _term_difference(first: Evaluation, second: Evaluation, kinds: Collection[str]) -> str:
+    for term in (*first.terms, *second.terms):
+        if term["kind"] in kinds and not (term in first.terms and term in second.terms):
+            name = f"{term['kind']} {term['name']!r}"
+            return f"they differ in the {name}. If that is the point, --allow terms"
+    return ""
 
 
 def _episode_difference(first: Evaluation, second: Evaluation) -> str:

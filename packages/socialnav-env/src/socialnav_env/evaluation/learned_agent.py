@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
 from socialnav_env.envs.registry import ENVIRONMENTS
-from socialnav_env.evaluation.agent import Agent, Observations, Turn
+from socialnav_env.evaluation.agent import Agent, Turn, rows_of
 from socialnav_env.evaluation.results import Evaluation, listed
+from socialnav_env.evaluation.view import EnvView
+from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
 from socialnav_env.sim.settings import Settings, as_stored, settings_of
 
 PROXIMITY = ("risk_radius", "compass_radius", "compass_sectors")
@@ -40,7 +41,8 @@ class LearnedAgent(Agent):
 
     @property
     def own_settings(self) -> dict[str, Any]:
-        unread = () if self.privileged else PROXIMITY
+        """Those that it was trained with and depends on."""
+        unread = () if set(self.privileged) & set(PRIVILEGED_SENSORS) else PROXIMITY
         return {name: value for name, value in self._trained_with.items() if name not in unread}
 
     def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
@@ -55,15 +57,16 @@ class LearnedAgent(Agent):
                 )
         return own | requested
 
-    def prepare(self, batch: EnvBatch) -> None:
-        goals: Any = batch.observation_space.spaces.get("objectgoal")
-        if self._goal not in (None, batch.simulator.settings.goal):
+    def prepare(self, env: EnvView) -> None:
+        if self._goal not in (None, env.settings.goal):
             ids = [name for name, each in ENVIRONMENTS.items() if each["goal"] == self._goal]
             raise ValueError(f"{self.name} finds {self._goal}s; evaluate it on {' or '.join(ids)}")
-        self._asked_names = goals.names if goals else ()
+        self._asked_names = env.goal_names
         own_ids = {name: number for number, name in enumerate(self._goal_names)}
         self._own_goals = np.array([own_ids.get(name, -1) for name in self._asked_names])
-        offered = batch.action_space.names
+        offered = getattr(env.action_space, "names", ())
+        self._maps_actions = bool(offered)  # a wrapper's own space of actions has no names
+        offered = offered or self.actions
         if missing := [name for name in self.actions if name not in offered]:
             raise ValueError(f"{self.name} has the action {missing[0]!r}, which this env lacks")
         self._env_actions = np.array([*map(offered.index, self.actions)])
@@ -71,7 +74,7 @@ class LearnedAgent(Agent):
         self._own_actions[self._env_actions] = np.arange(len(self.actions))
 
     def act(self, turn: Turn) -> NDArray[np.int64]:
-        seen = Observations(turn.observations)
+        seen = rows_of(turn.observations, slice(None))
         if self._goal_names:
             seen["objectgoal"] = goals = self._own_goals[seen["objectgoal"]]
             if goals.min() < 0:
@@ -80,9 +83,11 @@ class LearnedAgent(Agent):
                     f"{self.name} never saw the goal {name!r}; it knows "
                     f"{', '.join(self._goal_names)}"
                 )
-        if "last_action" in seen:
+        if self._maps_actions and isinstance(seen, dict) and "last_action" in seen:
             seen["last_action"] = self._own_actions[seen["last_action"]]
         actions = np.asarray(self.choose(turn._replace(observations=seen)))
+        if not self._maps_actions:
+            return actions
         count = len(self._env_actions)
         if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= count:
             raise ValueError(f"it chose {actions}, and its actions are {self.actions}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from socialnav_env.evaluation.baselines import BASELINES
 from socialnav_env.runtime.importing import imported
+from socialnav_env.sim.terms import Term, check_terms
 
 AGENTS_GROUP = "socialnav.agents"
 SHIPPED_RUNS = ("pretrained", "pretrained-pointnav")
@@ -46,6 +47,22 @@ def find_agent(name: Any, deterministic: bool, goal: str | None = None) -> Itera
     else:
         with imported(str(name), "agent") as agent:
             yield agent
+
+
+@contextlib.contextmanager
+def find_terms(given: Any) -> Iterator[tuple[Term, ...] | None]:
+    """Terms, with any names among them imported. "none" stands for no term, and None stays None."""
+    with contextlib.ExitStack() as cleanup:
+        terms: list[Term] = []
+        for each in given if isinstance(given, list | tuple) else [given]:
+            if each == "none":
+                continue
+            if isinstance(each, str):
+                if ":" not in each:
+                    raise ValueError(f"terms {each!r} are not accepted; give file.py:name, or none")
+                each = cleanup.enter_context(imported(each, "terms"))
+            terms += check_terms(each)
+        yield None if given is None else check_terms(terms)
 
 
 def find_segmenter(given: Any) -> Any:

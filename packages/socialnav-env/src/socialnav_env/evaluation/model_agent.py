@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
-from socialnav_env.envs.readout import PRIVILEGED_SENSORS
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.episodes.identity import Contents
 from socialnav_env.evaluation.agent import Observations, Turn
@@ -14,9 +12,12 @@ from socialnav_env.evaluation.learned_agent import LearnedAgent
 from socialnav_env.evaluation.results import Evaluation, listed
 from socialnav_env.evaluation.streams import seed_streams
 from socialnav_env.evaluation.training_wrappers import TrainingWrappers, find_wrappers, normalise
+from socialnav_env.evaluation.view import EnvView
 from socialnav_env.render.canvas import CAMERA_SENSORS
-from socialnav_env.sim.settings import as_stored
+from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
+from socialnav_env.sim.settings import SENSORS, as_stored
 
+WHOLE = "the observation"  # stands for a key, where a wrapper has made it one array
 # What a model depends on that its spaces' shapes do not show.
 HIDDEN_SETTINGS = (
     *("hfov", "min_depth", "max_depth"),
@@ -36,6 +37,12 @@ class ModelAgent(LearnedAgent):
         settings = _settings_in_spaces(model, self._sensors)
         if self._records:
             settings = self._records[-1]["settings"] | settings
+            self.terms = [
+                term | {"critic_only": True, "privileged": False}
+                if term["kind"] == "sensor" and self._sensors and term["name"] not in self._sensors
+                else term
+                for term in self._records[-1].get("terms", ())
+            ]
         goals = self._sensors.get("objectgoal")
         super().__init__(settings, getattr(goals, "names", ()))
         task = settings.get("goal", "object"), settings.get("num_people", 1) > 0
@@ -45,12 +52,6 @@ class ModelAgent(LearnedAgent):
             self.usual_envs = 1
 
     def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:
-        if others := self._wrappers["others"]:
-            raise ValueError(
-                f"{self.name} was trained under {' and '.join(others)}, which changes its "
-                "observations or actions, and evaluation cannot repeat that. Give a function that "
-                "does the same, or model.policy to score it without"
-            )
         if unsettled := [name for name in self._doubts if name not in requested]:
             raise ValueError(
                 f"{self.name} may have been trained with {unsettled[0]}="
@@ -70,12 +71,37 @@ class ModelAgent(LearnedAgent):
                 )
         return super().env_arguments(requested)
 
-    def prepare(self, batch: EnvBatch) -> None:
-        super().prepare(batch)
-        if hasattr(self._model, "reset") and batch.num_envs > 1:
+    def prepare(self, env: EnvView) -> None:
+        if (others := self._wrappers["others"]) and not env.wrappers:
+            raise ValueError(
+                f"{self.name} was trained under {' and '.join(others)}, which changes its "
+                "observations or actions. Give `wrappers` or an id that does the same, or a "
+                "function that does, or model.policy to score it without"
+            )
+        super().prepare(env)
+        if hasattr(self._model, "reset") and env.num_envs > 1:
             raise ValueError(f"{self.name} has reset(), so it plays one episode; give num_envs=1")
-        offered = batch.observation_space.spaces
-        for name, space in self._sensors.items():
+        offered = getattr(env.observation_space, "spaces", None) or {WHOLE: env.observation_space}
+        self._require_spaces(offered, env)
+        self._state, self._is_first = None, np.ones(env.num_envs, bool)
+        self._seen = {
+            name: np.zeros((env.num_envs, *(space.shape or ())), space.dtype)
+            for name, space in offered.items()
+            if name in (self._sensors or offered)
+        }
+
+    def _require_spaces(self, offered: dict[str, Any], env: EnvView) -> None:
+        model, wanted = self._model, self._sensors
+        if not wanted and hasattr(model, "policy") and hasattr(model, "observation_space"):
+            if WHOLE not in offered:
+                raise ValueError(
+                    f"{type(model).__name__} reads {model.observation_space}, and the env gives a "
+                    "dictionary; give `wrappers`, or a function, to make the one from the other"
+                )
+            wanted, goals = {WHOLE: model.observation_space}, [*env.goal_names]
+            if self._records and self._records[-1].get("goals", goals) != goals:
+                raise ValueError(f"{self.name} was trained with another table of goals")
+        for name, space in wanted.items():
             if name in PRIVILEGED_SENSORS and name not in offered:
                 continue  # reading it fails, with the advice to declare it
             if name not in offered:
@@ -83,30 +109,27 @@ class ModelAgent(LearnedAgent):
             if sorted(space.shape) != sorted(offered[name].shape or ()):
                 raise ValueError(
                     f"{self.name} reads {name!r} of shape {space.shape}, and this env gives "
-                    f"{offered[name].shape}; stacked or resized observations are not supported"
+                    f"{offered[name].shape}; stacked or resized observations need `wrappers`"
                 )
-        self._state, self._is_first = None, np.ones(batch.num_envs, bool)
-        self._seen = {
-            name: np.zeros((batch.num_envs, *(space.shape or ())), space.dtype)
-            for name, space in offered.items()
-            if name in (self._sensors or offered)
-        }
 
     def choose(self, turn: Turn) -> NDArray[np.int64]:
         # Only the model knows which axis of a recurrent state is the env's, so idle envs come too.
         whole = self._state is not None or self._is_first.all()
         rows = slice(None) if whole else turn.envs
         for name, values in self._seen.items():
-            values[turn.envs] = turn.observations[name]
+            values[turn.envs] = turn.observations if name == WHOLE else turn.observations[name]
         self._is_first[turn.envs] = turn.is_first
         if turn.is_first.any():
             seed_streams(turn.chance[turn.is_first][0])
             getattr(self._model, "reset", lambda: None)()
-        seen = {name: values[rows] for name, values in self._seen.items()}
+        seen: Any = {name: values[rows] for name, values in self._seen.items()}
+        seen = seen.get(WHOLE, seen)
         for normaliser in self._wrappers["normalisers"]:
             seen = normalise(seen, normaliser)
+        if isinstance(seen, dict):
+            seen = Observations(seen, turn.observations.withheld)
         actions, self._state = self._model.predict(
-            Observations(seen), self._state, self._is_first[rows], deterministic=self._deterministic
+            seen, self._state, self._is_first[rows], deterministic=self._deterministic
         )
         return np.asarray(actions)[turn.envs] if whole else actions
 
@@ -122,11 +145,6 @@ class ModelAgent(LearnedAgent):
 def _settings_in_spaces(model: Any, sensors: dict[str, Any]) -> dict[str, Any]:
     """Those that the keys and shapes of its spaces show."""
     if not sensors:
-        if hasattr(model, "policy") and hasattr(model, "observation_space"):
-            raise ValueError(
-                f"{type(model).__name__} reads {model.observation_space}, and the env gives a "
-                "dictionary; give a function that makes the one from the other"
-            )
         return {}
     cameras = tuple(name for name in CAMERA_SENSORS if name in sensors)
     found: dict[str, Any] = {"action_sensor": "last_action" in sensors}
@@ -138,7 +156,8 @@ def _settings_in_spaces(model: Any, sensors: dict[str, Any]) -> dict[str, Any]:
         for name in cameras:  # SB3 moves the channels of some images to the front
             shape = sensors[name].shape
             found["resolution"] = shape[:2] if shape[2] == CAMERA_SENSORS[name][0] else shape[1:]
-    return found | {"sensors": (*cameras, "semantic") if "sge" in sensors else cameras}
+    named = tuple(name for name in SENSORS if name in sensors)
+    return found | {"sensors": (*named, "semantic") if "sge" in sensors else named}
 
 
 def _records_of(model: Any) -> tuple[list[dict[str, Any]], dict[str, tuple]]:

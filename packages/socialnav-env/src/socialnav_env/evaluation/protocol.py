@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
-from socialnav_env.envs.registry import env_arguments
+from socialnav_env.envs.registry import find_spec
 from socialnav_env.episodes.identity import find_shared
 from socialnav_env.evaluation.adapters import as_agent
 from socialnav_env.evaluation.agent import Agent
 from socialnav_env.evaluation.checkpoints import CheckpointChoice
-from socialnav_env.evaluation.loading import find_agent, find_segmenter
+from socialnav_env.evaluation.loading import find_agent, find_segmenter, find_terms
 from socialnav_env.evaluation.results import EPISODES_FILE, Evaluation, claim_folder
 from socialnav_env.evaluation.runner import AgentError, Interrupted, Progress
 from socialnav_env.evaluation.sampling import SAMPLES, choose_episodes
 from socialnav_env.evaluation.streams import streams_restored
-from socialnav_env.evaluation.trial import Trial
+from socialnav_env.evaluation.trial import Trial, Wrapper
 from socialnav_env.sim.labelling import Segmenter
+from socialnav_env.sim.simulator import Simulator
+from socialnav_env.sim.terms import Term
 
 
 def evaluate(
@@ -39,6 +40,8 @@ def evaluate(
     privileged: Sequence[str] = (),
     segmenter: Segmenter | Path | str | None = None,
     checkpoint: str | int | None = None,
+    terms: Sequence[Term | str] | Term | str | None = None,
+    wrappers: Sequence[Wrapper] = (),
     replays: int = 5,
     on_progress: Progress = lambda finished, total: None,
     **arguments: Any,
@@ -48,20 +51,26 @@ def evaluate(
     Args:
         agent: A function of the observation; an object with `reset()` and `act(observation)`; a
             model with SB3's `predict`; an `Agent`; or any name that `socialnav evaluate` takes.
-        env: The environment's id; by default the agent's, or SocialObjectNav-v0.
+        env: Any registered id of a SocialNav env; by default the agent's, or SocialObjectNav-v0.
         out: A folder for the results' files and the report.
         num_episodes: Play only this many.
         episodes_per_scene: Leave out all but this many of each scene's, its first.
         sample: How `num_episodes` are chosen: "spread" over the scenes, or the split's "first".
-        num_envs: Episodes played at once: usually 64 or more; 1 for a function or an object.
+        num_envs: Episodes played at once: by default 64 or more; 1 for a function or an object.
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
-        privileged: Which of `risk` and `social_compass` the agent reads.
+        privileged: Those that the agent reads of `risk`, `social_compass` and your own sensors.
         segmenter: Predicts `semantic` and `sge`.
         checkpoint: A run's steps of training, or "best" for the one with most SPL on `val`.
             The default split is then `test`.
+        terms: Your own rewards, sensors, metrics and endings, or their names as "file.py:name".
+        wrappers: Functions from one Gymnasium vector env to another, the innermost first.
         replays: Episodes shown in the report.
+        on_progress: Called with the episodes finished, and their total.
+
+    Returns:
+        The results. Their `metrics` are what `metrics.json` holds.
     """
     per_scene = "episodes_per_scene", 1 if episodes_per_scene is None else episodes_per_scene, 1
     counts = ("seed", seed, 0), ("seeds", seeds, 1), ("replays", replays, 0), per_scene
@@ -75,34 +84,44 @@ def evaluate(
         cleanup.enter_context(streams_restored())
         if folder:
             cleanup.enter_context(claim_folder(folder))
-        goal = ((env_arguments(env) if env else {}) | arguments).get("goal")
+        own_terms = cleanup.enter_context(find_terms(terms))
+        goal = (_registered(env) | arguments).get("goal") if agent == "pretrained" else None
         found = cleanup.enter_context(find_agent(agent, deterministic, goal))
         player = as_agent(found, agent, deterministic, privileged)
-        trial = Trial(player, env, num_envs, seed_range, find_segmenter(segmenter))
-        choice = CheckpointChoice(trial, checkpoint, arguments, sample)
-        with trial.opened({"split": choice.default_split} | arguments) as batch:
-            indices = choose_episodes(
-                batch.simulator, num_episodes, episodes_per_scene, seeds, sample
-            )
-            result = trial.new_result(batch)
+        env, labeller = env or player.env_id, find_segmenter(segmenter)
+        trial = Trial(player, env, num_envs, seed_range, labeller, own_terms, wrappers)
+        choice = CheckpointChoice(trial, checkpoint, _registered(env) | arguments, sample)
+        requested = {"split": choice.default_split} | _registered(env) | arguments
+        with trial.opened(requested) as opened:
+            simulator = opened.batch.simulator
+            indices = choose_episodes(simulator, num_episodes, episodes_per_scene, seeds, sample)
+            result = trial.new_result(opened)
             chosen, chosen_on = choice.make(result, on_progress)
             with _keeping(result, folder):
-                trial.play(chosen, batch, indices, result, on_progress)
-            result.overlap = _count_overlap(player, batch, result, chosen_on)
+                trial.play(chosen, opened, indices, result, on_progress)
+            result.overlap = _count_overlap(player, simulator, result, chosen_on)
             result.agent_caveats = player.caveats(result)
         if folder:
-            _write(result, trial, batch, replays, folder)
+            _write(result, player, simulator, replays, folder)
     return result
 
 
-def _write(result: Evaluation, trial: Trial, batch: EnvBatch, replays: int, folder: Path) -> None:
+def _registered(env: str | None) -> dict[str, Any]:
+    """An id's own arguments. One that was registered for training is scored on another split."""
+    arguments = find_spec(env).kwargs if env else {}
+    return {name: value for name, value in arguments.items() if (name, value) != ("split", "train")}
+
+
+def _write(
+    result: Evaluation, agent: Agent, simulator: Simulator, replays: int, folder: Path
+) -> None:
     from socialnav_env.evaluation.report.page import write_report
 
-    settings, curves = batch.simulator.settings, trial.agent.learning_curves()
+    curves = agent.learning_curves()
     try:
         result.write_episodes(folder)
         result.write_metrics(folder)
-        write_report(result, settings, trial.segmenter, curves, replays, folder)
+        write_report(result, simulator, curves, replays, folder)
     except OSError as error:
         error.evaluation = result  # type: ignore[attr-defined]
         error.add_note(f"Every episode was played, and the files in {folder} are whole")
@@ -110,14 +129,14 @@ def _write(result: Evaluation, trial: Trial, batch: EnvBatch, replays: int, fold
 
 
 def _count_overlap(
-    agent: Agent, batch: EnvBatch, result: Evaluation, chosen_on: NDArray
+    agent: Agent, simulator: Simulator, result: Evaluation, chosen_on: NDArray
 ) -> dict[str, int]:
     """How many of the episodes played were not new to the agent, in each way that applies."""
     played = np.unique([episode["episode"] for episode in result.episodes])
     counts = {"selection_episodes": int(np.isin(played, chosen_on).sum())}
     if training_sets := agent.training_sets():
-        scenes = batch.simulator.dataset.scenes_of(played)
-        shared = np.array(find_shared(batch.simulator.contents, training_sets))[:, scenes]
+        scenes = simulator.dataset.scenes_of(played)
+        shared = np.array(find_shared(simulator.contents, training_sets))[:, scenes]
         counts["training_scenes"], counts["training_episodes"] = shared.sum(axis=1).tolist()
     return {name: count for name, count in counts.items() if count}
 

@@ -5,15 +5,16 @@ import functools
 import json
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from socialnav_env.envs.registry import ENVIRONMENTS
-from socialnav_env.evaluation.metrics import REPORTED, intruded
+from socialnav_env.evaluation.metrics import REPORTED, Formats, formats_of, intruded
 from socialnav_env.evaluation.statistics import break_down, resampled_unit, summarise
 from socialnav_env.runtime.folders import hold_lock, write_whole
 from socialnav_env.sim.settings import EPISODE_FILE_SUFFIXES, PLACE_SETTINGS, Settings, as_stored
+from socialnav_env.sim.state import OUTCOMES
 
 FORMAT_VERSION = 1
 METRICS_FILE, EPISODES_FILE = "metrics.json", "episodes.jsonl"
@@ -34,19 +35,55 @@ def listed(settings: Mapping[str, Any]) -> str:
 
 @dataclass
 class Evaluation:
+    """The results of `evaluate`.
+
+    Attributes:
+        agent, env: Their names.
+        settings: The env's arguments.
+        privileged: What the agent read that a robot could not.
+        semantic: Whether its labels were "true", "predicted" by `segmenter`, or "none".
+        seeds: Each episode was played once with each.
+        checkpoint: Its steps of training, unless the agent is as it last was.
+        selection: Each checkpoint's SPL on `val`, if the best was chosen.
+        skipped: The episodes whose goal cannot be reached.
+        overlap: How many episodes were not new to the agent, in each way.
+        terms: `Term.describe` of each of the user's own.
+        wrappers: The names of the env's, the innermost first.
+        episodes: The lines of `episodes.jsonl`, by seed and then by index.
+    """
+
     agent: str
     env: str
-    settings: dict[str, Any]  # the env's
+    settings: dict[str, Any]
     privileged: list[str]
-    semantic: str  # "true", "predicted" or "none"
+    semantic: str
     seeds: list[int]
     segmenter: str | None = None
-    checkpoint: int | None = None  # its steps of training, unless the agent is as it last was
-    selection: dict[int, float] = field(default_factory=dict)  # each checkpoint's SPL on val
-    skipped: list[int] = field(default_factory=list)  # episodes whose goal cannot be reached
-    overlap: dict[str, int] = field(default_factory=dict)  # episodes, by the keys of OVERLAPS
+    checkpoint: int | None = None
+    selection: dict[int, float] = field(default_factory=dict)
+    skipped: list[int] = field(default_factory=list)
+    overlap: dict[str, int] = field(default_factory=dict)
     agent_caveats: list[str] = field(default_factory=list)
-    episodes: list[dict[str, Any]] = field(default_factory=list, repr=False)  # by seed, then index
+    terms: list[dict[str, Any]] = field(default_factory=list)
+    wrappers: list[str] = field(default_factory=list)
+    episodes: list[dict[str, Any]] = field(default_factory=list, repr=False)
+
+    @property
+    def formats(self) -> Formats:
+        """How each metric is shown, by its key."""
+        return REPORTED | formats_of(self.terms)
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The ways in which an episode could end."""
+        return [*OUTCOMES[1:], *(t["name"] for t in self.terms if t["kind"] == "ending")]
+
+    @property
+    def base_env(self) -> str:
+        """The built-in id whose defaults `changed_settings` differ from."""
+        if self.env in ENVIRONMENTS:
+            return self.env
+        return "SocialPointNav-v0" if self.settings["goal"] == "point" else "SocialObjectNav-v0"
 
     @functools.cached_property
     def metrics(self) -> dict[str, Any]:
@@ -56,7 +93,8 @@ class Evaluation:
         about |= {"intervals_resample": resampled_unit(self.episodes), "source": self.source}
         about |= {"changed_settings": self.changed_settings, "caveats": self.caveats}
         others = {"evaluation": {"format_version": FORMAT_VERSION, **about}}
-        return summarise(self.episodes) | others | {"breakdown": break_down(self.episodes)}
+        summary = summarise(self.episodes, formats=self.formats)
+        return summary | others | {"breakdown": break_down(self.episodes, self.formats)}
 
     @property
     def inputs(self) -> str:
@@ -73,10 +111,10 @@ class Evaluation:
     @property
     def changed_settings(self) -> dict[str, Any]:
         """The settings that differ from the id's defaults, apart from the split and the threads."""
-        usual = Settings(**ENVIRONMENTS.get(self.env, {}))
+        base = Settings(**ENVIRONMENTS[self.base_env])
         if self.source == "scenarios" and self.settings["num_people"]:
-            usual = Settings(goal=usual.goal, split="scenarios")
-        defaults, used = as_stored(usual.as_dict()), as_stored(self.settings)
+            base = Settings(goal=base.goal, split="scenarios")
+        defaults, used = as_stored(base.as_dict()), as_stored(self.settings)
         names = [name for name in defaults if name not in ("split", "num_threads")]
         return {name: used[name] for name in names if used[name] != defaults[name]}
 
@@ -87,9 +125,15 @@ class Evaluation:
         if counts.get("training_scenes") == counts.get("training_episodes"):
             counts.pop("training_scenes", None)
         shared = [f"{n:,} of the {total:,} episodes {OVERLAPS[way]}." for way, n in counts.items()]
-        return shared + self.agent_caveats
+        notes = shared + self.agent_caveats
+        if self.terms:
+            notes.append(f"The task has these added terms: {', '.join(map(_named, self.terms))}.")
+        if self.wrappers:
+            notes.append(f"The env has these wrappers: {', '.join(self.wrappers)}.")
+        return notes
 
     def write_episodes(self, folder: Path) -> None:
+        """Write `episodes.jsonl`."""
         # Without paths, so that the same episodes give the same file on any machine.
         changed = {k: v for k, v in self.changed_settings.items() if k not in PLACE_SETTINGS}
         marks = {"privileged": self.privileged, "semantic": self.semantic, "source": self.source}
@@ -98,34 +142,39 @@ class Evaluation:
         write_whole(folder / EPISODES_FILE, "".join(lines).encode())
 
     def write_metrics(self, folder: Path) -> None:
+        """Write `metrics.json`."""
         text = json.dumps(self.metrics, indent=2, allow_nan=False)
         write_whole(folder / METRICS_FILE, f"{text}\n".encode())
 
     @classmethod
     def read(cls, folder: Path | str) -> "Evaluation":
+        """From a folder that `evaluate` wrote. Newer fields take their defaults."""
         path = Path(folder) / METRICS_FILE
         if not path.is_file():
             raise FileNotFoundError(f"{folder} holds no finished evaluation: it has no {path.name}")
         try:
-            about = json.loads(path.read_bytes())["evaluation"]
+            about = (stored := json.loads(path.read_bytes()))["evaluation"]
             if (version := about["format_version"]) != FORMAT_VERSION:
                 raise ValueError(f"its format_version is {version!r}, not {FORMAT_VERSION}")
-            about = {"overlap": None, "agent_caveats": []} | about  # which the first release lacks
-            result = cls(**{name: about[name] for name in cls.__dataclass_fields__})
+            result = cls(
+                **{each.name: about[each.name] for each in fields(cls) if each.name in about}
+            )
             expected, path = about["episodes"] * len(result.seeds), path.with_name(EPISODES_FILE)
             lines = filter(str.strip, path.read_text("utf-8-sig").split("\n"))
             result.episodes = [*map(json.loads, lines)]
+            newer = [name for name in result.formats if name not in stored]
             for episode in result.episodes:
                 episode.setdefault(
                     "intrusion", intruded(episode, result.settings["personal_space"])
                 )
-                _check(episode)
+                episode |= {name: None for name in newer if name not in episode}
+                _check(episode, result.formats)
             if len(result.episodes) != expected:
                 raise ValueError(f"it has {len(result.episodes):,} episodes, not {expected:,}")
         except (ValueError, KeyError, TypeError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"{path} cannot be read: {reason}") from error
-        if about["overlap"] is None:
+        if "overlap" not in about:
             result.overlap = _overlap_of_first_release(result)
         result.agent = str(result.agent)
         result.selection = {int(steps): spl for steps, spl in result.selection.items()}
@@ -140,10 +189,15 @@ def _overlap_of_first_release(result: Evaluation) -> dict[str, int]:
     return {"selection_episodes": count} if result.selection and is_val and count else {}
 
 
-def _check(episode: dict[str, Any]) -> None:
-    for name, value in ((name, episode[name]) for name in (*IDENTITY, *REPORTED)):
+def _named(term: dict[str, Any]) -> str:
+    details = listed({name: term[name] for name in ("weight", "reduce") if name in term})
+    return f"{term['kind']} {term['name']}" + ("" if details == "none" else f" ({details})")
+
+
+def _check(episode: dict[str, Any], formats: Formats) -> None:
+    for name, value in ((name, episode[name]) for name in (*IDENTITY, *formats)):
         is_number = isinstance(value, int | float) and math.isfinite(value)
-        if name in REPORTED and not is_number and value is not None:
+        if name in formats and not is_number and value is not None:
             raise ValueError(f"episode {episode['episode']} has {name}={value!r}, not a number")
 
 

@@ -1,19 +1,24 @@
 """Plays each episode of a split exactly once for each seed."""
 
+import contextlib
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
-from socialnav_env.envs.readout import PRIVILEGED_SENSORS, ending_info, row_of
-from socialnav_env.episodes.scenarios import scenario_of
-from socialnav_env.evaluation.agent import Agent, Observations, Turn
-from socialnav_env.evaluation.metrics import intruded
+from socialnav_env.envs.base import EnvBatch, check_actions
+from socialnav_env.evaluation.agent import Agent, Turn, rows_of
+from socialnav_env.evaluation.recorder import Recorder
 from socialnav_env.evaluation.results import Evaluation
-from socialnav_env.evaluation.social import Watcher
+from socialnav_env.sim.backends.cpu import indices_of
+from socialnav_env.sim.playlist import PlaylistEndedError
+from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.simulator import Envs
+from socialnav_env.sim.state import IDLE, RUNNING
+from socialnav_env.sim.terms import Sensor
 
 Progress = Callable[[int, int], None]  # takes the episodes finished, and their total
 NAMED_EPISODES = 8  # in a message
@@ -31,61 +36,98 @@ class Interrupted(KeyboardInterrupt):
     evaluation: Evaluation
 
 
-def crowd_seed_for(settings: Settings, seed: int) -> int:
-    return (settings.crowd_seed + seed) % 2**63
+def playlist_options(settings: Settings, indices: Any, seed: int) -> dict[str, Any]:
+    """The options of a `reset` that plays these episodes with this seed."""
+    return {"playlist": indices, "crowd_seed": (settings.crowd_seed + seed) % 2**63}
 
 
 class Runner:
-    def __init__(self, batch: EnvBatch, agent: Agent, indices: NDArray, result: Evaluation) -> None:
-        self._batch, self._agent, self._indices, self._result = batch, agent, indices, result
+    """Resets `envs` once for each seed, and then only steps them, with next-step autoreset."""
+
+    def __init__(
+        self, envs: VectorEnv, batch: EnvBatch, agent: Agent, indices: NDArray, result: Evaluation
+    ) -> None:
+        self._envs, self._batch, self._agent, self._result = envs, batch, agent, result
         self._simulator = simulator = batch.simulator
-        self._watcher = Watcher(simulator)
-        shape = len(simulator.all_envs), simulator.settings.max_steps
-        self._chances, self._actions = np.zeros(shape), np.zeros(shape, np.uint8)
-        self._returns = np.zeros(shape[0])
-        self._is_busy = np.zeros(shape[0], bool)
-        self._finished = 0
+        # Scene by scene, so that each is loaded once.
+        self._indices = indices[np.argsort(simulator.dataset.scenes_of(indices), kind="stable")]
+        self._chances = np.zeros((batch.num_envs, simulator.settings.max_steps))
+        self._returns = np.zeros(batch.num_envs)
+        self._playing = np.full(batch.num_envs, IDLE)  # the episode that the agent last saw
+        own = [t.name for t in simulator.terms if isinstance(t, Sensor) and t.privileged]
+        self._withheld = {*PRIVILEGED_SENSORS, *own} - set(agent.privileged)
+        self._action_names = getattr(envs.single_action_space, "names", None)
+        self._seed, self._skipped = result.seeds[0], 0
 
     def run(self, on_progress: Progress) -> None:
         """Fill the result, which also holds what had finished if this raises."""
         result = self._result
         try:
-            for seed in result.seeds:
-                self._play(seed, on_progress)
+            for self._seed in result.seeds:
+                self._play(on_progress)
         except KeyboardInterrupt:
             interruption = Interrupted(f"interrupted {self._whereabouts()}")
             interruption.evaluation = result
             raise interruption from None
         finally:
             result.episodes.sort(key=lambda episode: (episode["seed"], episode["episode"]))
-            result.skipped = sorted(set(result.skipped))
 
-    def _play(self, seed: int, on_progress: Progress) -> None:
-        batch, simulator, self._seed = self._batch, self._simulator, seed
-        robots, actions = simulator.state.robots, np.zeros(batch.num_envs, np.int64)
-        simulator.state.rules["crowd_seed"] = crowd_seed_for(simulator.settings, seed)
-        # Scene by scene, so that each is loaded once.
-        scenes = simulator.dataset.scenes_of(self._indices)
-        self._waiting = self._indices[np.argsort(scenes, kind="stable")]
-        while len(envs := self._fill_idle_envs()):
-            steps, seen = robots["steps"][envs], Observations(batch.observe(envs))
-            actions[envs] = self._ask(Turn(envs, steps == 0, self._chances[envs, steps], seen))
-            self._actions[envs, steps] = actions[envs]
-            batch.step(envs, actions)
-            self._watcher.watch(envs)
-            self._returns[envs] += robots["reward"][envs]
-            if len(ended := envs[batch.ended[envs]]):
-                self._record(ended)
-                on_progress(self._finished, len(self._indices) * len(self._result.seeds))
+    def _play(self, on_progress: Progress) -> None:
+        simulator, result, before = self._simulator, self._result, len(self._result.episodes)
+        self._batch.on_step = recorder = Recorder(simulator, self._seed)
+        options = playlist_options(simulator.settings, self._indices, self._seed)
+        space, self._playing[:] = self._envs.action_space, IDLE
+        actions = np.zeros(space.shape or (), space.dtype)
+        with contextlib.suppress(PlaylistEndedError):
+            seen = self._envs.reset(seed=self._seed, options=options)[0]
+            while len(running := self._running()) or self._has_more():
+                if len(running):
+                    actions[running] = self._ask(self._turn(running, seen))
+                seen, rewards, terminated, truncated, _ = self._envs.step(actions.copy())
+                self._returns[running] += np.asarray(rewards)[running]
+                ended = np.asarray(terminated | truncated).nonzero()[0].tolist()
+                if ended or recorder.finished:
+                    self._record(recorder, ended)
+                    done = len(result.episodes) + self._skipped + len(self._skips())
+                    on_progress(done, len(self._indices) * len(result.seeds))
+        result.skipped = sorted(self._skips())
+        self._skipped += len(result.skipped)
+        if len(result.episodes) - before + len(result.skipped) != len(self._indices):
+            raise ValueError("a wrapper reset the env by itself, so some episodes were not played")
 
-    def _ask(self, turn: Turn) -> np.ndarray:
+    def _skips(self) -> tuple[int, ...]:
+        return self._simulator.playlist.skipped if self._simulator.playlist else ()
+
+    def _has_more(self) -> bool:
+        return bool(self._simulator.playlist and len(self._simulator.playlist.waiting))
+
+    def _running(self) -> Envs:
+        if self._simulator.playlist is None:
+            raise ValueError("a wrapper must pass the options of reset() on, and give no others")
+        robots = self._simulator.state.robots
+        return indices_of((robots["outcome"] == RUNNING) & (robots["episode"]["scene"] != IDLE))
+
+    def _turn(self, envs: Envs, seen: Any) -> Turn:
+        robots = self._simulator.state.robots
+        indices = robots["episode"]["index"][envs]
+        is_first = indices != self._playing[envs]
+        for env, index in zip(envs[is_first].tolist(), indices[is_first].tolist(), strict=True):
+            np.random.default_rng([self._seed, index]).random(out=self._chances[env])
+            self._playing[env], self._returns[env] = index, 0
+        rows = slice(None) if len(envs) == len(robots) else envs
+        chance = self._chances[envs, robots["steps"][envs]]
+        return Turn(envs, is_first, chance, rows_of(seen, rows, self._withheld))
+
+    def _ask(self, turn: Turn) -> Any:
         try:
-            return self._batch.check_actions(self._agent.act(turn), turn.envs.shape)
+            actions = self._agent.act(turn)
+            names = self._action_names  # which a wrapper's own space of actions lacks
+            return check_actions(actions, turn.envs.shape, names) if names else actions
         except (Exception, SystemExit) as error:
             reason, sensor = f"{type(error).__name__}: {error}", next(iter(error.args), None)
-            if isinstance(error, KeyError) and sensor in PRIVILEGED_SENSORS:
+            if isinstance(error, KeyError) and isinstance(sensor, str) and sensor in self._withheld:
                 reason = (
-                    f"it reads {sensor!r}, which sees through walls and so must be declared. "
+                    f"it reads {sensor!r}, which is privileged and so must be declared. "
                     f"Give it the attribute privileged = ({sensor!r},), or pass --privileged "
                     f"{sensor}, or privileged=[{sensor!r}] in Python. Its results will be marked"
                 )
@@ -93,57 +135,29 @@ class Runner:
             failure.evaluation = self._result
             raise failure from error
 
+    def _record(self, recorder: Recorder, ended: list[int]) -> None:
+        """`ended` are the envs that the wrappers say have ended."""
+        if set(ended) - {env for env, _ in recorder.finished}:
+            raise ValueError(
+                "a wrapper ended an episode that the env had not, so it has no metrics. End it "
+                "with an Ending term or max_steps"
+            )
+        for env, episode in recorder.finished:
+            if episode["episode"] == self._playing[env]:
+                episode["reward"] = self._returns.item(env)
+            self._result.episodes.append(episode)
+        recorder.finished.clear()
+
     def _whereabouts(self) -> str:
-        envs, culprit = self._simulator.all_envs[self._is_busy], self._agent.acting_for
+        culprit = self._agent.acting_for
+        envs: Any = self._running() if self._simulator.playlist else []
         robots = self._simulator.state.robots[envs if culprit is None else [culprit]]
         indices = sorted(robots["episode"]["index"].tolist())
         if not indices:
             return "between episodes"
-        seed = f" of seed {self._seed}" * (self._result.seeds != [0])
+        seed = "" if self._result.seeds == [0] else f" of seed {self._seed}"
         if len(indices) == 1:
             return f"in episode {indices[0]}{seed}, after {robots['steps'][0]} steps"
-        more = f" and {len(indices) - NAMED_EPISODES} more" * (len(indices) > NAMED_EPISODES)
+        others = len(indices) - NAMED_EPISODES
+        more = f" and {others} more" if others > 0 else ""
         return f"in episodes {', '.join(map(str, indices[:NAMED_EPISODES]))}{more}{seed}"
-
-    def _fill_idle_envs(self) -> Envs:
-        """Start waiting episodes wherever there is room, and return the envs that are busy."""
-        while len(self._waiting) and not self._is_busy.all():
-            idle = self._simulator.all_envs[~self._is_busy]
-            indices, self._waiting = np.split(self._waiting, [len(idle)])
-            episodes = self._simulator.look_up(indices)
-            is_playable = episodes["is_playable"] > 0
-            self._result.skipped += indices[~is_playable].tolist()
-            self._finished += int((~is_playable).sum())
-            envs = idle[: is_playable.sum()]
-            if len(envs):
-                self._batch.begin(envs, episodes[is_playable])
-                self._watcher.watch(envs)
-            self._is_busy[envs], self._returns[envs] = True, 0
-            for env, index in zip(envs, indices[is_playable], strict=True):
-                np.random.default_rng([self._seed, index]).random(out=self._chances[env])
-        return self._simulator.all_envs[self._is_busy]
-
-    def _record(self, envs: Envs) -> None:
-        simulator, endings = self._simulator, ending_info(self._simulator)
-        for env in envs.tolist():
-            robot, names = simulator.state.robots[env], simulator.dataset.goal_names
-            loaded, index = simulator.scene_of(env), int(robot["episode"]["index"])
-            scene, lengths = loaded.scene.name, ("start_distance", "path_length")
-            own_id = simulator.dataset.episode_id(loaded, index)
-            episode = {
-                "episode": index,
-                **({"episode_id": own_id} if own_id else {}),
-                "seed": self._seed,
-                "scene": scene,
-                **({"scenario": scenario_of(scene)} if simulator.settings.has_scenarios else {}),
-                "goal": names[robot["episode"]["goal"]] if names else "point",
-                **row_of(endings, env),
-                **self._watcher.metrics(env),
-                "steps": int(robot["steps"]),
-                "reward": float(self._returns[env]),
-                **{name: float(robot[name]) for name in (*lengths, "distance_to_goal")},
-                "actions": "".join(map(str, self._actions[env, : robot["steps"]])),
-            }
-            episode["intrusion"] = intruded(episode, simulator.settings.personal_space or 0)
-            self._result.episodes.append(episode)
-            self._is_busy[env], self._finished = False, self._finished + 1

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
-from socialnav_env.evaluation.agent import Agent, Observations, Turn
+from socialnav_env.envs.base import check_actions
+from socialnav_env.evaluation.agent import Agent, Observations, Turn, rows_of
 from socialnav_env.evaluation.streams import seed_streams
+from socialnav_env.evaluation.view import EnvView
 
 HABITAT_ACTIONS = {"move_forward": "forward", "turn_left": "left", "turn_right": "right"}
 
@@ -30,13 +31,12 @@ class SingleAgent(Agent):
         self._original, self._factory, self._is_named = player, factory, is_named
         self._players: dict[int, Any] = {}
 
-    def prepare(self, batch: EnvBatch) -> None:
-        self._batch, original = batch, self._original
-        goals = batch.observation_space.spaces.get("objectgoal")
-        self._goal_names = getattr(goals, "names", ())
+    def prepare(self, env: EnvView) -> None:
+        self._goal_names, original = env.goal_names, self._original
+        self._actions = getattr(env.action_space, "names", ())  # a wrapper's own space has none
         self._can_reset = bool(self._resets(original))
         is_shared = not self._factory and inspect.isfunction(getattr(original, "func", original))
-        if self._can_reset and is_shared and batch.num_envs > 1:
+        if self._can_reset and is_shared and env.num_envs > 1:
             raise ValueError(
                 f"{self.name} keeps state that cannot be copied for each env; give num_envs=1, or "
                 "a class"
@@ -49,8 +49,8 @@ class SingleAgent(Agent):
             if turn.is_first[row]:
                 seed_streams(turn.chance[row])
                 self._start_afresh(self.acting_for)
-            seen = Observations({name: values[row] for name, values in turn.observations.items()})
-            if self._goal_names:
+            seen = rows_of(turn.observations, row)
+            if isinstance(seen, Observations) and "objectgoal" in seen:
                 seen.goal_name = self._goal_names[seen["objectgoal"]]
             player = self._players[self.acting_for]
             actions.append(self._number(getattr(player, "act", player)(seen)))
@@ -96,13 +96,14 @@ class SingleAgent(Agent):
         held = [*names.nonlocals.values(), *names.globals.values()]
         return [each.reset for each in held if _is_agent(each)]
 
-    def _number(self, action: Any) -> int:
+    def _number(self, action: Any) -> Any:
         """Habitat's agents return `{"action": …}`, with a number or a name."""
         action = action.get("action", action) if isinstance(action, Mapping) else action
-        names = self._batch.simulator.settings.actions
+        if not (names := self._actions):
+            return action
         if isinstance(action, str) and HABITAT_ACTIONS.get(action.lower(), action.lower()) in names:
             return names.index(HABITAT_ACTIONS.get(action.lower(), action.lower()))
-        return self._batch.check_actions(np.squeeze(action), ()).item()
+        return check_actions(np.squeeze(action), (), names).item()
 
 
 def _is_agent(value: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.evaluation.metrics import REPORTED
+from socialnav_env.evaluation.metrics import REPORTED, Formats
 from socialnav_env.sim.state import OUTCOMES
 
 Episodes = Sequence[dict[str, Any]]
@@ -31,17 +31,19 @@ def resampled_unit(episodes: Episodes) -> str:
     return "scene" if is_enough else "episode"
 
 
-def summarise(episodes: Episodes, names: Iterable[str] = REPORTED) -> Summary:
+def summarise(
+    episodes: Episodes, names: Iterable[str] | None = None, formats: Formats = REPORTED
+) -> Summary:
     """Each metric's mean over the episodes that have it, and its 95% interval.
 
     With several seeds, also each seed's mean and their standard deviation.
     """
-    names = [*names]
+    names = [*(formats if names is None else names)]
     means, resampled, units = _bootstrap(episodes, names)
     by_episode = _ratios(_sums(episodes, names, "episode")).T
     summary = {}
     for name, mean, draws, values in zip(names, means, resampled, by_episode, strict=True):
-        exact = _score_interval(mean, values) if REPORTED[name].is_share else None
+        exact = _score_interval(mean, values) if formats[name].is_share else None
         summary[name] = _describe(mean, draws, units, exact)
     if len({episode["seed"] for episode in episodes}) > 1:
         by_seed = _ratios(_sums(episodes, names, "seed"))
@@ -52,20 +54,22 @@ def summarise(episodes: Episodes, names: Iterable[str] = REPORTED) -> Summary:
     return summary
 
 
-def paired_differences(first: Episodes, second: Episodes, names: Iterable[str]) -> Summary:
+def paired_differences(
+    first: Episodes, second: Episodes, names: Iterable[str], formats: Formats = REPORTED
+) -> Summary:
     """The second's means less the first's. Each resample takes the same episodes from both."""
     names = [*names]
     before, after = _bootstrap(first, names), _bootstrap(second, names)
     olds, news = (_ratios(_sums(each, names, "episode")).T for each in (first, second))
     summary = {}
     for row, name in enumerate(names):
-        exact = _paired_interval(olds[row], news[row]) if REPORTED[name].is_share else None
+        exact = _paired_interval(olds[row], news[row]) if formats[name].is_share else None
         change, draws = after[0][row] - before[0][row], after[1][row] - before[1][row]
         summary[name] = _describe(change, draws, before[2], exact)
     return summary
 
 
-def break_down(episodes: Episodes) -> dict[str, dict[str, Summary]]:
+def break_down(episodes: Episodes, formats: Formats = REPORTED) -> dict[str, dict[str, Summary]]:
     """By goal, by distance, by outcome and by any scenario: each group's size and summary."""
     bands, limits = [*DISTANCES.values()], [*DISTANCES]
     keys: dict[str, tuple[Callable[[dict], str], Sequence[str]]] = {
@@ -81,7 +85,7 @@ def break_down(episodes: Episodes) -> dict[str, dict[str, Summary]]:
             groups.setdefault(key(episode), []).append(episode)
         found[title] = {
             name: {"episodes": len(group), "outcomes": Counter(e["outcome"] for e in group)}
-            | summarise(group)
+            | summarise(group, formats=formats)
             for name, group in groups.items()
             if name and group
         }

@@ -34,9 +34,9 @@ def find_wrappers(venv: Any) -> TrainingWrappers:
     return found
 
 
-def normalise(observations: dict[str, Any], normaliser: Any) -> dict[str, Any]:
+def normalise(observations: Any, normaliser: Any) -> Any:
     """As a `VecNormalize` does, with its statistics as they stand."""
-    for name, statistics in normaliser.obs_rms.items():
+    for name, statistics in normaliser.obs_rms.items() if isinstance(observations, dict) else ():
         if observations[name].shape[1:] != statistics.mean.shape:  # its channels were first
             observations = observations | {name: observations[name].transpose(0, 3, 1, 2)}
     return normaliser.normalize_obs(observations)

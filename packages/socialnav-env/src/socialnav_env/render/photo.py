@@ -32,7 +32,7 @@ def _expose(
     canvas = lane_of(canvas, 0)
     clear(camera, canvas)
     draw_model(models, model[0], (ZERO, ZERO, ZERO), ZERO, camera, i64(0), canvas)
-    shade(models, camera, (ZERO, DEPTH_RANGE_M), i64(0), canvas, frame_of(frames_out, 0))
+    shade(models, camera, (ZERO, DEPTH_RANGE_M), canvas, frame_of(frames_out, 0))
 
 
 class Studio:

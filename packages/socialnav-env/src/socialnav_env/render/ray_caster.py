@@ -98,8 +98,8 @@ def draw_pixel(
     depth_range: tuple[float, float],
     place: tuple[int, int, int],
     images_out: Images,
-) -> int:
-    """Write the pixel at (row, y, x) of the images, from `views[:count]`. Returns its category."""
+) -> None:
+    """Write the pixel at (row, y, x) of the images, from `views[:count]`."""
     depth, found, nearest = FAR, i32(MISS), unsigned(0)
     row, y, x = place
     for index in range(count):
@@ -131,4 +131,3 @@ def draw_pixel(
         images_out.semantic[pixel][0] = category
     if len(images_out.instance):
         images_out.instance[pixel][0] = instance
-    return category

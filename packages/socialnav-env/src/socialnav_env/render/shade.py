@@ -53,13 +53,11 @@ def shade(
     models: Models,
     camera: Camera,
     depth_range: tuple[float, float],
-    counted_category: int,
     canvas: Canvas,
     frame_out: Frames,
-) -> int:
-    """Write the sensors that `frame_out` has room for; return one category's number of pixels."""
-    buffer, across, counted = canvas.buffer[0], tiles_along(camera.width), i32(0)
-    wanted = i32(counted_category or -1)  # empty pixels and padding read as category 0
+) -> None:
+    """Write the sensors that `frame_out` has room for."""
+    buffer, across = canvas.buffer[0], tiles_along(camera.width)
     for entry in range(len(canvas.shader_ids)):
         canvas.shader_ids[entry] = -1
 
@@ -70,9 +68,7 @@ def shade(
                 nearness = nearness_of(tile.ranks[pixel])
                 buffer.depths[pixel] = depth = ONE / nearness if nearness > ZERO else ZERO
                 buffer.depth.values[pixel] = depth_reading(depth, depth_range)
-                category = min(i32(tile.ids[pixel] >> PLACE_BITS), i32(PERSON))
-                buffer.semantic.values[pixel] = category
-                counted = i32(counted + (category == wanted))
+                buffer.semantic.values[pixel] = min(i32(tile.ids[pixel] >> PLACE_BITS), i32(PERSON))
             if frame_out.rgb.shape[1]:
                 paint_tile(models, tile, f32(column * TILE_SIDE), f32(row * TILE_SIDE), canvas)
             if frame_out.instance.shape[1]:
@@ -82,4 +78,3 @@ def shade(
             _copy_tile(buffer.depth, place, frame_out.depth)
             _copy_tile(buffer.semantic, place, frame_out.semantic)
             _copy_tile(buffer.instance, place, frame_out.instance)
-    return counted

@@ -28,8 +28,9 @@ def open_gpu(device: str) -> "Gpu":
                 f"device={device!r} needs {module}: run pip install 'socialnav-env[cuda]', or use "
                 "device='cpu'"
             )
-    from cupy import cuda
+    import cupy
 
+    cuda = cupy.cuda
     try:
         count = cuda.runtime.getDeviceCount()
     except cuda.runtime.CUDARuntimeError as error:
@@ -40,24 +41,29 @@ def open_gpu(device: str) -> "Gpu":
     index = int(device.partition(":")[2] or cuda.runtime.getDevice())
     if index >= count:
         raise ValueError(f"device={device!r} is not accepted; the last GPU is cuda:{count - 1}")
-    return Gpu(cuda, index)
+    return Gpu(cupy, index)
 
 
 class Gpu:
-    def __init__(self, cuda: Any, index: int) -> None:
-        """`cuda` is `cupy.cuda`."""
+    def __init__(self, cupy: Any, index: int) -> None:
+        self.xp, cuda = cupy, cupy.cuda
         self._cuda, self.index, self._device = cuda, index, cuda.Device(index)
         self._stream, self._pool = cuda.Stream.null, cuda.MemoryPool()
         self._functions: dict[tuple, Any] = {}
 
     @contextlib.contextmanager
-    def _current(self) -> Iterator[None]:
+    def current(self) -> Iterator[None]:
+        """Within this, CuPy works on this GPU and its stream."""
         with self._device, self._stream:
             yield
 
+    def wrap(self, array: Any) -> Any:
+        """A `DeviceArray` as CuPy's, without a copy."""
+        return self.xp.asarray(array)
+
     def allocate(self, size: int) -> tuple[Any, int]:
         """Memory that lasts as long as the first result does, and its address."""
-        with self._current():
+        with self.current():
             try:
                 memory = self._pool.malloc(size)
             except MemoryError as error:
@@ -70,7 +76,7 @@ class Gpu:
 
     def allocate_pinned(self, size: int) -> NDArray[np.uint8]:
         """Host memory that kernels reach at the same address."""
-        with self._current():
+        with self.current():
             memory = self._cuda.PinnedMemory(size, self._cuda.runtime.hostAllocPortable)
         return np.frombuffer(self._cuda.PinnedMemoryPointer(memory, 0), np.uint8, size)
 
@@ -79,21 +85,21 @@ class Gpu:
         return self._cuda.runtime.pointerGetAttributes(address).device
 
     def release_spare_memory(self) -> None:
-        with self._current():
+        with self.current():
             self._pool.free_all_blocks()
 
     def copy(self, target: int, source: int, size: int, waits: bool = False) -> None:
         """Between addresses on the GPU or the host. Only a copy to the host needs to wait."""
         runtime = self._cuda.runtime
         if size:
-            with self._current():
+            with self.current():
                 runtime.memcpyAsync(target, source, size, runtime.memcpyDefault, self._stream.ptr)
                 if waits:
                     self._stream.synchronize()
 
     def mark(self) -> Callable[[], None]:
         """Returns a function that waits for all the work that has been queued so far."""
-        with self._current():
+        with self.current():
             event = self._cuda.Event(disable_timing=True)
             event.record(self._stream)
         return event.synchronize
@@ -115,14 +121,14 @@ class Gpu:
         return functools.partial(self._launch, function, grid, block, values, parameters)
 
     def _launch(self, function: Any, grid: tuple, block: tuple, values: tuple, owners: Any) -> None:
-        with self._current():
+        with self.current():
             function(grid, block, values, 0, self._stream)
 
     def _load(self, kernel: Kernel, signature: tuple) -> Any:
         if (kernel, signature) not in self._functions:
             capability = divmod(int(self._device.compute_capability), 10)
             cubin, entry = to_cubin(kernel.function, signature, capability)
-            with self._current():
+            with self.current():
                 module = self._cuda.Module()
                 module.load(cubin)
                 self._functions[kernel, signature] = module.get_function(entry)
@@ -143,5 +149,5 @@ class Gpu:
         return functools.partial(self._replay, graph, calls)
 
     def _replay(self, graph: Any, owners: Any) -> None:
-        with self._current():
+        with self.current():
             graph.launch(self._stream)

@@ -12,16 +12,37 @@ from numba.core import caching
 from socialnav_env.runtime.disk_cache import cache_folder, warn_unwritable
 
 _PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from (socialnav_env\S+) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def _read_module(module: str) -> tuple[bytes, list[str]]:
+    """A module's source, and the names that it imports from this package, which may be modules."""
+    path = _PACKAGE.joinpath(*module.split(".")[1:])
+    path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    if not module.startswith(f"{_PACKAGE.name}.") or not path.is_file():
+        return b"", []
+    source, imports = path.read_bytes(), []
+    for parent, names in _IMPORT.findall(source.decode()):
+        imports.append(parent)
+        if _PACKAGE.joinpath(*parent.split(".")[1:]).is_dir():
+            imports += [f"{parent}.{name}" for name in re.findall(r"\w+", names)]
+    return source, imports
+
+
+def modules_behind(module: str) -> list[str]:
+    """A module of this package, and all that it imports from the package at any depth."""
+    found = [module]
+    for name in found:
+        found += [each for each in dict.fromkeys(_read_module(name)[1]) if each not in found]
+    return found
 
 
 @functools.cache
 def source_digest(module: str) -> str:
-    """A hash of a module of this package and of all that it imports from the package."""
-    path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
-    source = path.read_bytes() if path.is_file() else b""
-    imports = re.findall(rb"^from (socialnav_env\S+) import", source, re.MULTILINE)
-    inherited = "".join(source_digest(name.decode()) for name in imports)
-    return hashlib.sha256(source + inherited.encode()).hexdigest()[:16]
+    """A hash of the source of `modules_behind(module)`."""
+    sources = (_read_module(name)[0] for name in modules_behind(module))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
 
 
 class _Locator(caching.UserProvidedCacheLocator):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import FunctionType
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +15,7 @@ from socialnav_env.runtime.jit import compiled, inlined
 
 CHUNKS_PER_THREAD = 4  # evens out envs whose views cost more than others
 SKIP = -1  # in a list of envs, which on a GPU cannot change its length without asking the host
+_NO_ENVS = np.zeros(0, np.int32)
 _body: Any = None  # each Kernel's copy of `_run_chunk` sees its own function under this name
 
 
@@ -53,21 +55,38 @@ class Kernel:
 
     def on_cpu(self, envs: NDArray[np.int32], lanes: int, *arguments: Any) -> None:
         """Run on up to `lanes` threads, this one included."""
-        lanes = min(lanes, len(envs))
-        if lanes <= 1:
-            self._run_chunk(envs, 0, arguments)
-            return
-        size = -(-len(envs) // (lanes * CHUNKS_PER_THREAD))
-        starts = iter(range(0, len(envs), size))
+        run_in_chunks(lambda chunk, lane: self._run_chunk(chunk, lane, arguments), envs, lanes)
 
-        def work(lane: int) -> None:
-            for start in starts:
-                self._run_chunk(envs[start : start + size], lane, arguments)
+    def entry_for(self, arguments: tuple) -> Callable[[NDArray[np.int32], int, tuple], None]:
+        """The machine code, as a function of `(envs, lane, arguments)`.
 
-        others = [_thread_pool().submit(work, lane) for lane in range(1, lanes)]
-        try:
-            work(0)
-        finally:
-            for other in others:
-                if not other.cancel():  # one that has yet to wake has nothing left to do
-                    other.result()
+        It spares Numba's check of types at each call, so later arguments must have the same ones.
+        """
+        return self._run_chunk.compile(tuple(map(numba.typeof, (_NO_ENVS, 0, arguments))))  # type: ignore[attr-defined]
+
+
+def run_in_chunks(
+    function: Callable[[NDArray[np.int32], int], None],
+    envs: NDArray[np.int32],
+    lanes: int,
+    chunks_per_thread: int = CHUNKS_PER_THREAD,
+) -> None:
+    """Call `function(some_envs, lane)` on up to `lanes` threads, this one included."""
+    lanes = min(lanes, len(envs))
+    if lanes <= 1:
+        function(envs, 0)
+        return
+    size = -(-len(envs) // (lanes * chunks_per_thread))
+    starts = iter(range(0, len(envs), size))
+
+    def work(lane: int) -> None:
+        for start in starts:
+            function(envs[start : start + size], lane)
+
+    others = [_thread_pool().submit(work, lane) for lane in range(1, lanes)]
+    try:
+        work(0)
+    finally:
+        for other in others:
+            if not other.cancel():  # one that has yet to wake has nothing left to do
+                other.result()

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from socialnav_env.runtime.jit import f32, i32, inlined
+from socialnav_env.runtime.jit import HALF, f32, i32, inlined
 
 Vec = tuple[float, float, float]
+PI = f32(math.pi)
 
 
 @inlined
@@ -61,3 +62,9 @@ def floor(value: float) -> int:
     """`math.floor` gives an integer on the CPU but a float on CUDA."""
     truncated = i32(value)
     return i32(truncated - (f32(truncated) > value))
+
+
+@inlined
+def wrap_angle(angle: float) -> float:
+    """The same angle in [-π, π)."""
+    return angle - f32(2) * PI * f32(floor(angle / (f32(2) * PI) + HALF))

@@ -17,7 +17,7 @@ from socialnav_env.render.canvas import (
 )
 from socialnav_env.render.raster import clear, draw_model
 from socialnav_env.render.shade import shade
-from socialnav_env.runtime.jit import HALF, ONE, ZERO, Record, compiled, f32, i64, inlined
+from socialnav_env.runtime.jit import HALF, ZERO, Record, compiled, f32, i64, inlined
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import ground_distance, load
@@ -53,7 +53,7 @@ class Cameras:
         self._lens, self._canvas = new_lens(settings, size), new_canvas(lanes, *size)
 
     def draw(self, pool: ScenePool, state: State, envs: NDArray[np.int32]) -> dict[str, NDArray]:
-        """New images by sensor, (len(envs), height, width, channels). Also sets `sge`."""
+        """New images by sensor, (len(envs), height, width, channels)."""
         height, width = self._size
         frames = new_frames(len(envs), height, width, self._sensors)
         # Scene by scene, so that its triangles stay in the processor's cache.
@@ -90,12 +90,6 @@ def camera_of(lens: Record, robot: Record) -> Camera:
     return Camera(eye, robot.yaw, robot.pitch, lens.focal, centre, lens.height, lens.width)
 
 
-@inlined
-def goal_share(lens: Record, goal_pixels: int) -> float:
-    """The value of `sge`."""
-    return min(f32(goal_pixels) / f32(lens.height * lens.width), ONE)
-
-
 @Kernel
 def draw_frames(
     row: int,
@@ -115,8 +109,7 @@ def draw_frames(
     clear(camera, canvas)
     draw_model(models, slots[robot.slot].model, ORIGIN, ZERO, camera, i64(0), canvas)
     for number, person in enumerate(people[envs[row]]):
-        model, position = scenery.people[pose_of(person)], load(person.position)
-        draw_model(models, model, position, person.yaw, camera, number + 1, canvas)
-    category, depths = scenery.goal_categories[robot.episode.goal], (lens.min_depth, lens.max_depth)
-    robot.goal_pixels = shade(models, camera, depths, category, canvas, frame_of(frames_out, row))
-    robot.sge[0] = goal_share(lens, robot.goal_pixels)
+        if person.is_present:
+            model, position = scenery.people[pose_of(person)], load(person.position)
+            draw_model(models, model, position, person.yaw, camera, number + 1, canvas)
+    shade(models, camera, (lens.min_depth, lens.max_depth), canvas, frame_of(frames_out, row))

@@ -55,11 +55,9 @@ class _Stage:
 
 
 class HabitatCameras:
-    def __init__(
-        self, settings: Settings, size: tuple[int, int], sensors: Collection[str], counts_goal: bool
-    ) -> None:
+    def __init__(self, settings: Settings, size: tuple[int, int], sensors: Collection[str]) -> None:
         self._settings, self._size, self._sensors = settings, size, sensors
-        self._has_labels = counts_goal or bool({"semantic", "instance"} & set(sensors))
+        self._has_labels = bool({"semantic", "instance"} & set(sensors))
         wanted = {"rgb": "rgb" in sensors, "depth": True, "instance": self._has_labels}
         self._asked = [name for name in _PIXELS if wanted[name]]  # depth shows what is empty
         self._frame = np.dtype([(n, _PIXELS[n][0], (*size, _PIXELS[n][1])) for n in self._asked])
@@ -83,18 +81,14 @@ class HabitatCameras:
             self.close()  # a reply that is left unread would answer the next request
             raise
 
-        for name in {*self._sensors, "semantic"}:
+        for name in self._sensors:
             channels, dtype = CAMERA_SENSORS[name]
             images[name] = np.zeros((len(envs), *self._size, channels), dtype)
         for (_, rows), reply, labelled in zip(batches, replies, objects, strict=True):
             for name, values in self._convert(np.frombuffer(reply, self._frame), labelled).items():
                 if name in images:
                     images[name][rows] = values
-        goals = pool.scenery.goal_categories[state.robots["episode"]["goal"][envs]]
-        is_goal = images["semantic"] == np.where(goals > 0, goals, -1)[:, None, None, None]
-        state.robots["goal_pixels"][envs] = is_goal.sum(axis=(1, 2, 3))
-        state.robots["sge"][envs, 0] = is_goal.mean(axis=(1, 2, 3))
-        return {name: images[name] for name in self._sensors}
+        return images
 
     def close(self) -> None:
         while self._stages:
@@ -110,6 +104,7 @@ class HabitatCameras:
             walkers = [
                 (self._person_file(*look_and_frame), PERSON_INSTANCE + number, position, yaw)
                 for number, (look_and_frame, position, yaw) in enumerate(places)
+                if crowd["is_present"][number]
             ]
             angles = {name: float(robot[name]) for name in ("yaw", "pitch")}
             views.append({"eye": eye.tolist(), **angles, "people": walkers})

@@ -49,7 +49,6 @@ class Scenery(NamedTuple):
 
     models: Any  # Models, or RayModels for a GPU
     people: NDArray  # (looks, frames) MODEL
-    goal_categories: NDArray[np.int64]
 
 
 @inlined
@@ -100,7 +99,6 @@ class ScenePool:
         if settings.num_people and self._draws:
             looks = _people_models(settings.uses_gpu)
             self._people = np.array([[*map(self._models.add, frames)] for frames in looks])
-        self._categories = np.array(dataset.goal_categories or (-1,), np.int64)
         self._publish()
 
     def __len__(self) -> int:
@@ -168,5 +166,5 @@ class ScenePool:
     def _publish(self) -> None:
         all_fields = DistanceFields(*(arena.array for arena in self._fields_arenas))
         self.world = World(self._slots.array, all_fields, self._roles.array)
-        self.scenery = Scenery(self._models.arrays, self._people, self._categories)
+        self.scenery = Scenery(self._models.arrays, self._people)
         self.ray_scenery = self.scenery._replace(models=self._models.ray_arrays)

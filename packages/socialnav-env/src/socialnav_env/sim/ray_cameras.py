@@ -12,18 +12,17 @@ from socialnav_env.render.models import RayModels
 from socialnav_env.render.ray_caster import RAY_VIEW, SCENE, Images, aim_rays, draw_pixel
 from socialnav_env.runtime.device_memory import DeviceArray, Mirror
 from socialnav_env.runtime.gpu import Call
-from socialnav_env.runtime.intrinsics import increment
 from socialnav_env.runtime.jit import ZERO, i32, unsigned
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import load
-from socialnav_env.sim.cameras import ORIGIN, camera_of, goal_share, new_lens, pose_of
+from socialnav_env.sim.cameras import ORIGIN, camera_of, new_lens, pose_of
 from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.state import State
 
 # One env's picture: its row in the images, and how many of its views are in use.
-SHOT = record_type([("row", "i4"), ("views", "i4"), ("category", "i4"), ("goal_pixels", "i4", 1)])
+SHOT = record_type([("row", "i4"), ("views", "i4")])
 
 
 class RayCameras:
@@ -49,29 +48,22 @@ class RayCameras:
             for name, (channels, dtype) in CAMERA_SENSORS.items()
         )
 
-    def by_sensor(self, images: Any) -> dict[str, DeviceArray]:
-        return {name: getattr(images, name) for name in self._sensors}
-
     def calls(
         self,
         pool: ScenePool,
         state: Any,
         envs: DeviceArray,
         images_out: Any,
-        sets_sge: bool = True,
     ) -> list[Call]:
         """What draws `envs[row]` into each row. The state and the list are on the GPU."""
         bind, lens, shots, views = self._mirror.gpu.bind, self._lens, self._shots, self._views
         slots, scenery = self._mirror.of((pool.world.slots, pool.ray_scenery))
         down, across = (-(-side // TILE_SIDE) for side in self._size)
         pixels = down * across * TILE_PIXELS
-        calls = [
+        return [
             bind(aim_cameras, envs, lens, state.robots, state.people, slots, scenery, shots, views),
             bind(cast_rays, envs, lens, scenery.models, shots, views, images_out, threads=pixels),
         ]
-        if sets_sge:
-            calls.append(bind(count_goal_pixels, envs, lens, shots, state.robots))
-        return calls
 
     def draw(self, pool: ScenePool, state: State, envs: NDArray[np.int32]) -> dict[str, NDArray]:
         """As `Cameras.draw`, for a state that is on the host."""
@@ -81,10 +73,7 @@ class RayCameras:
         on_gpu = SimpleNamespace(robots=robots, people=people)
         for call in self.calls(pool, on_gpu, listed, images):
             call()
-        drawn = robots.copy_to_host()
-        for name in ("goal_pixels", "sge"):
-            state.robots[name] = drawn[name]
-        return {name: image.copy_to_host() for name, image in self.by_sensor(images).items()}
+        return {name: getattr(images, name).copy_to_host() for name in self._sensors}
 
     def close(self) -> None:
         """Nothing outlives these cameras."""
@@ -108,11 +97,11 @@ def aim_cameras(
     aim_rays(scenery.models, slots[robot.slot].model, ORIGIN, ZERO, camera, views[0])
     views[0].person = SCENE
     for number, person in enumerate(people[env]):
-        model, position = scenery.people[pose_of(person)], load(person.position)
-        views[count].person = number
-        count += aim_rays(scenery.models, model, position, person.yaw, camera, views[count])
-    shot.row, shot.views, shot.goal_pixels[0] = row, count, 0
-    shot.category = scenery.goal_categories[robot.episode.goal] or -1  # empty pixels read as 0
+        if person.is_present:
+            model, position = scenery.people[pose_of(person)], load(person.position)
+            views[count].person = number
+            count += aim_rays(scenery.models, model, position, person.yaw, camera, views[count])
+    shot.row, shot.views = row, count
 
 
 @Kernel
@@ -136,15 +125,4 @@ def cast_rays(
     y = i32(i32(tile_row) * TILE_SIDE + (thread >> TILE_BITS & TILE_SIDE - 1))
     if (x < lens.width) & (y < lens.height):
         depths, place = (lens.min_depth, lens.max_depth), (shot.row, y, x)
-        category = draw_pixel(models, views[unsigned(env)], shot.views, depths, place, images_out)
-        if category == shot.category:
-            increment(shot.goal_pixels)
-
-
-@Kernel
-def count_goal_pixels(
-    env: int, lane: int, lenses: NDArray, shots: NDArray, robots_out: NDArray
-) -> None:
-    robot = robots_out[env]
-    robot.goal_pixels = shots[env].goal_pixels[0]
-    robot.sge[0] = goal_share(lenses[0], robot.goal_pixels)
+        draw_pixel(models, views[unsigned(env)], shot.views, depths, place, images_out)

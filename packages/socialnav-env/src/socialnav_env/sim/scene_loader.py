@@ -16,7 +16,7 @@ from socialnav_env.scenes.textures import texture_library
 from socialnav_env.sim.datasets import open_dataset
 from socialnav_env.sim.settings import Settings
 
-# The most worker processes, and the scenes that each has in hand. A scan can take gigabytes.
+# The most worker processes, and the scenes that each works ahead on. A scan can take gigabytes.
 FOR_HOUSES, FOR_FILES = (6, 4), (2, 1)
 
 _in_worker: "SceneLoader"
@@ -87,7 +87,7 @@ class SceneLoader:
         loaded, settings = self._dataset.load(scene), self._settings
         is_builtin, all_fields = settings.renderer == "builtin", [loaded.fields]
         model = loaded.model if (settings.draws and is_builtin) or self._has_sight else None
-        if model and settings.draws and settings.uses_gpu:
+        if model and settings.uses_gpu:
             model = with_ray_tree(model)
         if settings.num_people:
             all_fields.append(fields_to_places(loaded.scene.people_navmesh, loaded.roles["end"]))

@@ -22,6 +22,7 @@ from socialnav_env.scenes.houses.encounters import MOST_ROLES
 
 MAX_PEOPLE = 32
 MAX_SIDE = 4096
+SENSORS = (*CAMERA_SENSORS,)  # what `sensors` may name
 CROWDS = ("orca", "rvo2")
 EPISODE_FILE_SUFFIXES = (".json", ".json.gz")
 # Metres beyond the robot's hull, for the distances that follow its radius unless they are given.
@@ -51,6 +52,11 @@ _place = functools.partial(_setting, owner="place")
 
 @dataclass(frozen=True)
 class Settings:
+    """The environments' arguments, checked. `env.unwrapped.settings` holds an env's.
+
+    docs/task.md lists each with its default and unit, as does `socialnav evaluate --help`.
+    """
+
     goal: str = _choice("What to find; the environment's id sets it", "object", "point")
     scenes: str | None = _place(None, "A scene folder or file; by default, generated houses")
     episodes: str | None = _place(None, "A Habitat dataset folder or file; by default, generated")
@@ -64,7 +70,7 @@ class Settings:
 
     resolution: tuple[int, int] = _sensors((256, 256), "Pixels: a side, or height and width")
     sensors: tuple[str, ...] = _sensors(
-        ("rgb", "depth", "semantic"), "Any of rgb, depth, semantic and instance, or none"
+        ("rgb", "depth", "semantic"), f"Any of {', '.join(SENSORS)}, or none"
     )
     hfov: float = _sensors(79.0, "Horizontal field of view, degrees", 1, 170)
     min_depth: float = _sensors(0.5, "The depth that reads as 0, metres", 0)
@@ -119,6 +125,7 @@ class Settings:
     renderer: str = _choice("What loads and draws the scenes", "builtin", "habitat")
     crowd: str | Callable = _setting("orca", "What steers people: orca, rvo2 or module:function")  # noqa: RUF009
     device: str = _place("cpu", "Where a vector env runs: cpu, cuda, or one GPU, as in cuda:1")
+    social_metrics: bool = _place(False, "Add evaluation's social metrics to info and to logs")
     num_threads: int | None = _place(None, "By default, one for each core", 1, 1024)
     num_scenes: int | None = _schedule(None, "Use only the split's first so many scenes", 1, 2**20)
     open_scenes: int = _schedule(16, "The most scenes that new episodes are drawn from", 1, 1024)
@@ -130,8 +137,9 @@ class Settings:
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "Settings":
+        """As the constructor, with a suggestion for a misspelt name."""
         names = [setting.name for setting in fields(cls)]
-        for unknown in sorted(set(arguments) - set(names)):
+        if unknown := min(set(arguments) - set(names), default=None):
             guesses = difflib.get_close_matches(unknown, names, 1)
             hint = f"did you mean {guesses[0]!r}? " if guesses else ""
             raise TypeError(f"unknown argument {unknown!r}; {hint}accepted: {', '.join(names)}")
@@ -192,20 +200,28 @@ class Settings:
     @property
     def actions(self) -> tuple[str, ...]:
         """Their names, by value."""
-        optional = ("look_up", "look_down") * self.look_actions + ("wait",) * self.wait_action
-        return "stop", "forward", "left", "right", *optional
+        looks = ("look_up", "look_down") if self.look_actions else ()
+        return "stop", "forward", "left", "right", *looks, *(["wait"] if self.wait_action else [])
 
     @property
     def has_scenarios(self) -> bool:
+        """Whether the episodes are those of the `scenarios` split."""
         return self.split == scenarios.SPLIT and not self.scenes
 
     @property
     def uses_gpu(self) -> bool:
+        """Whether `device` is a GPU."""
         return self.device != "cpu"
+
+    @functools.cached_property
+    def cameras(self) -> tuple[str, ...]:
+        """The sensors that are images."""
+        return tuple(name for name in self.sensors if name in CAMERA_SENSORS)
 
     @property
     def draws(self) -> bool:
-        return bool(self.sensors) or self.require_in_view
+        """Whether a step renders anything."""
+        return bool(self.cameras) or self.require_in_view
 
 
 def settings_of(*owners: str) -> tuple[str, ...]:
@@ -253,9 +269,9 @@ def _checked(setting: Any, value: Any) -> Any:
         accepted = f"a side from 1 to {MAX_SIDE}, or (height, width)"
     elif setting.name == "sensors":
         names = list(value) if is_sequence else [value]
-        if all(isinstance(name, str) and name in CAMERA_SENSORS for name in names):
-            return tuple(name for name in CAMERA_SENSORS if name in names)
-        accepted = f"a sequence of any of {', '.join(CAMERA_SENSORS)}"
+        if all(isinstance(name, str) and name in SENSORS for name in names):
+            return tuple(name for name in SENSORS if name in names)
+        accepted = f"a sequence of any of {', '.join(SENSORS)}"
     elif setting.type == str | None:
         if isinstance(value, str | os.PathLike) and os.fspath(value):
             return str(Path(value).expanduser().absolute())

@@ -1,7 +1,7 @@
-"""A batch of envs: the state, the scenes that it lives in, and the kernels that move it."""
+"""A batch of envs on the host: its state, its task, and the scenes and episodes that it plays."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,36 +12,46 @@ from socialnav_env.runtime.gpu import open_gpu
 from socialnav_env.runtime.launch import available_cores
 from socialnav_env.scenes.formats.habitat_sim.process import habitat_python
 from socialnav_env.sim.cameras import Cameras
-from socialnav_env.sim.crowd_models import find_crowd_model, steer
 from socialnav_env.sim.datasets import open_dataset
+from socialnav_env.sim.goals.point import solve_goals
 from socialnav_env.sim.labelling import Labeller, Segmenter
+from socialnav_env.sim.parts import Setup
+from socialnav_env.sim.people.crowd_models import find_crowd_model
+from socialnav_env.sim.playlist import Playlist
 from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.ray_cameras import RayCameras
 from socialnav_env.sim.sampler import EpisodeSampler
 from socialnav_env.sim.settings import Settings
-from socialnav_env.sim.stages import (
-    AFTER_STEERING,
-    BEFORE_STEERING,
-    WHOLE_STEP,
-    begin_episodes,
-    solve_goals,
-    take_steps,
-)
-from socialnav_env.sim.state import STOP, new_state, with_room_for
+from socialnav_env.sim.sight import sight_stage
+from socialnav_env.sim.state import IDLE, LASTING, RUNNING, new_state, with_room_for
+from socialnav_env.sim.task import GOALS, Task
+from socialnav_env.sim.terms import Term
 
 MAX_ENVS = 2**16
 MAX_BATCH_PIXELS = 2**31
 MAX_BATCH_STEPS = 2**27  # each env has room for a voxel at every step of its episode
-WALKERS_PER_THREAD = 256  # any fewer are moved sooner than a thread wakes
 
 Envs = NDArray[np.int32]  # indices into the batch
 
 
+class ForEvaluation(NamedTuple):
+    """Makes an env measure the social metrics, and step on the CPU even if a GPU draws."""
+
+    privileged: Collection[str]  # the only privileged observations that it gives
+
+
 class Simulator:
+    """`is_shown` keeps textures resident, whatever the sensors."""
+
     def __init__(
-        self, settings: Settings, num_envs: int, is_shown: bool = False, has_sight: bool = False
+        self,
+        settings: Settings,
+        num_envs: int,
+        terms: tuple[Term, ...] = (),
+        segmenter: Segmenter | None = None,
+        evaluation: ForEvaluation | None = None,
+        is_shown: bool = False,
     ) -> None:
-        """Whatever the sensors, `is_shown` keeps textures resident, and `has_sight` any meshes."""
         height, width = settings.resolution
         pixels = height * width if settings.draws else 1
         most = min(MAX_ENVS, MAX_BATCH_PIXELS // pixels, MAX_BATCH_STEPS // settings.max_steps)
@@ -52,36 +62,54 @@ class Simulator:
             )
         # Freeing one large block makes glibc keep, not return, that of each batch and minibatch.
         np.empty(30 * 2**20, np.uint8)
-        self.settings = settings
+        self.settings, self.terms, self.evaluation = settings, terms, evaluation
         self.all_envs: Envs = np.arange(num_envs, dtype=np.int32)
         self.lanes = min(settings.num_threads or available_cores(), num_envs)
         if settings.renderer == "habitat":
             habitat_python()
         self.mirror = Mirror(open_gpu(settings.device)) if settings.uses_gpu else None
+        self.is_on_gpu = settings.uses_gpu and evaluation is None
         self._crowd_model = find_crowd_model(settings)
-        self._is_shown, self._has_sight = is_shown, has_sight
-        self._open_scenes()
+        self.labeller = Labeller(settings, segmenter, self.new_cameras) if segmenter else None
+
+        self._measures = settings.social_metrics or evaluation is not None
+        sees_people = bool(settings.num_people and (terms or self._measures))
+        keeps_meshes = sees_people or (is_shown and evaluation is not None)  # for a replay's map
+        needs = is_shown or bool(segmenter), keeps_meshes
+        self.dataset = open_dataset(settings, *needs)
+        self.pool = ScenePool(self.dataset, settings, *needs)
+        self.sampler = EpisodeSampler(self.dataset, self.pool, settings, num_envs)
+        self.playlist: Playlist | None = None  # takes the sampler's place
         self.contents = self.dataset.contents(self.sampler.scene_count)
-        self.labeller: Labeller | None = None
-        self.state = new_state(settings, num_envs, self.lanes)
-        self.cameras = self.new_cameras(settings.resolution, settings.sensors, self.lanes)
+        self.has_own_field = GOALS[settings.goal].HAS_OWN_FIELD
+        lanes = num_envs if self.is_on_gpu else self.lanes
+        self.state = new_state(settings, num_envs, lanes, self.has_own_field)
+        drawn = (*settings.cameras, "semantic") if settings.require_in_view else settings.cameras
+        self.cameras = self.new_cameras(settings.resolution, tuple(dict.fromkeys(drawn)))
+        self._declare()
 
-    def _open_scenes(self) -> None:
-        settings, wishes = self.settings, (self._is_shown, self._has_sight)
-        self.dataset = open_dataset(settings, *wishes)
-        self.pool = ScenePool(self.dataset, settings, *wishes)
-        self.sampler = EpisodeSampler(self.dataset, self.pool, settings, len(self.all_envs))
+    def _declare(self) -> None:
+        setup = Setup(self.settings, self.dataset, self.state, self.is_on_gpu)
+        privileged = self.evaluation.privileged if self.evaluation is not None else None
+        options = bool(self.labeller), self._measures, privileged
+        self.task = Task(setup, self._crowd_model, self.terms, *options)
+        visible = setup.zeros(self.settings.num_people, dtype=bool)
+        self.sight = [sight_stage(setup, visible)] if visible.size else [], visible
 
-    def predict_labels(self, segmenter: Segmenter) -> None:
-        if len(self.pool):
-            raise ValueError("a segmenter must be added before the first reset")
-        self.labeller, self._is_shown = Labeller(self, segmenter), True
-        self._open_scenes()  # now with textures
+    def __getstate__(self) -> dict[str, Any]:
+        """A task holds views of the state, which a copy must take again."""
+        return vars(self) | {"task": self.task.arrays, "sight": None}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._declare()
+        for name, values in attributes["task"].items():
+            self.task.arrays[name][...] = values
 
     @property
-    def calls_out(self) -> bool:
-        """Whether a step runs code other than our kernels, which may raise."""
-        return bool(self._crowd_model or self.labeller or self.settings.renderer != "builtin")
+    def lasting(self) -> dict[str, NDArray]:
+        """Every array that lasts from step to step, by the name that it is saved under."""
+        return {name: getattr(self.state, name) for name in LASTING} | self.task.arrays
 
     def close(self) -> None:
         self.pool.loader.close()
@@ -93,17 +121,17 @@ class Simulator:
         self,
         size: tuple[int, int],
         sensors: tuple[str, ...],
-        lanes: int,
         settings: Settings | None = None,
+        lanes: int | None = None,
     ) -> Any:
         settings = settings or self.settings
         if self.mirror:
             return RayCameras(settings, size, sensors, len(self.all_envs), self.mirror)
         if settings.renderer == "builtin":
-            return Cameras(settings, size, sensors, lanes)
+            return Cameras(settings, size, sensors, lanes or self.lanes)
         from socialnav_env.sim.habitat_cameras import HabitatCameras
 
-        return HabitatCameras(settings, size, sensors, settings.require_in_view)
+        return HabitatCameras(settings, size, sensors)
 
     def scene_of(self, env: int) -> LoadedScene:
         return self.pool.fetch(int(self.state.robots["episode"]["scene"][env]))[1]
@@ -116,46 +144,49 @@ class Simulator:
             episodes[scenes == scene] = self.dataset.episodes(loaded, indices[scenes == scene])
         return episodes
 
-    def begin(self, envs: Envs, episodes: NDArray | None = None) -> None:
-        """Start playable episodes in some envs; by default, the sampler's next."""
-        episodes = self.sampler.sample(len(envs)) if episodes is None else episodes
-        self.state.robots["episode"][envs] = episodes
-        self.state.robots["slot"][envs] = self.make_resident(episodes)
-        if self.settings.goal == "point":
-            solve_goals.on_cpu(envs, self.lanes, self.pool.world, self.state)
-        begin_episodes.on_cpu(envs, self.lanes_for(envs), self.pool.world, self.state)
+    def follow(self, playlist: Playlist | None, crowd_seed: int | None = None) -> None:
+        """Take episodes from a playlist, with any other `crowd_seed`; or from the sampler."""
+        self.playlist = playlist
+        self.state.rules["crowd_seed"] = (
+            self.settings.crowd_seed if crowd_seed is None else crowd_seed
+        )
+
+    def assign(self, envs: Envs, episodes: NDArray | None = None) -> Envs:
+        """Give playable episodes to some envs; by default, the next ones.
+
+        Returns the envs that got one. Any others are idle, since the playlist has run out.
+        """
+        robots = self.state.robots
+        if episodes is None and self.playlist:
+            episodes, playlist = self.playlist.take(len(envs), self.look_up)
+            (envs, idle), self.playlist = np.split(envs, [len(episodes)]), playlist
+            robots["episode"]["scene"][idle] = robots["episode"]["index"][idle] = IDLE
+            robots["outcome"][idle] = RUNNING
+            for values in (self.task.results | self.task.rewards | self.task.metrics).values():
+                values[idle] = 0
+        elif episodes is None:
+            episodes = self.sampler.sample(len(envs))
+        if len(envs):
+            robots["episode"][envs] = episodes
+            robots["slot"][envs] = self.make_resident(episodes)
+            if self.has_own_field:
+                solve_goals.on_cpu(envs, self.lanes, self.pool.world, self.state)
+        return envs
 
     def make_resident(self, episodes: NDArray, queued: Iterable[int] = ()) -> NDArray:
         """The slot of each episode's scene.
 
-        Scenes may leave the pool, except those that are running, scheduled or `queued`.
+        Scenes may leave the pool, except those that are running, sampled from or `queued`.
         """
         scenes, which = np.unique(episodes["scene"], return_inverse=True)
         slots = np.array([self.pool.fetch(scene)[0] for scene in scenes.tolist()])[which]
         if self.pool.has_grown:
             running = self.state.robots["episode"]["scene"].tolist()
             self.pool.trim({*running, *queued, *scenes.tolist(), *self.sampler.scenes_in_use})
-        if self.settings.goal == "point":
+        if self.has_own_field:
             self.state = with_room_for(self.state, self.pool.most_gates)
         return slots
 
-    def step(self, envs: Envs, actions: NDArray[np.int64]) -> None:
-        """Step some envs, whose episodes must be running. `actions` covers the whole batch."""
-        self.sampler.steps_since_rotation += len(envs)
-        arguments = envs, self.lanes_for(envs), self.pool.world, self.state, actions
-        if self._crowd_model is None:
-            take_steps.on_cpu(*arguments, WHOLE_STEP)
-            return
-        take_steps.on_cpu(*arguments, BEFORE_STEERING)
-        if self.settings.num_people and len(moving := envs[actions[envs] != STOP]):
-            steer(self._crowd_model, self.settings, self.state, moving)
-        take_steps.on_cpu(*arguments, AFTER_STEERING)
-
     def draw(self, envs: Envs) -> dict[str, NDArray]:
-        images = self.cameras.draw(self.pool, self.state, envs) if self.settings.draws else {}
-        if self.labeller:
-            self.labeller.relabel(envs, images["semantic"])
-        return images
-
-    def lanes_for(self, envs: Envs) -> int:
-        return min(self.lanes, len(envs) * (1 + self.settings.num_people) // WALKERS_PER_THREAD)
+        """The ground-truth images of the host's state, with a row for each of `envs`."""
+        return self.cameras.draw(self.pool, self.state, envs) if self.settings.draws else {}

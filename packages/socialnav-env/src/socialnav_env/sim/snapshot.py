@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from socialnav_env.episodes.dataset import EPISODE
 from socialnav_env.episodes.identity import short_digest
+from socialnav_env.runtime.records import copy_by_name
+from socialnav_env.sim.people.errands import ABSENT_HEIGHT_M
 from socialnav_env.sim.settings import PLACE_SETTINGS, as_stored
 from socialnav_env.sim.simulator import Simulator
-from socialnav_env.sim.state import LASTING, with_room_for
+from socialnav_env.sim.state import LASTING, OUTCOMES, with_room_for
 
 FORMAT_VERSION = 1
 TOLERANCE = 1e-3  # metres or radians; another machine may round an episode differently
@@ -23,8 +26,11 @@ class OtherScenesError(ValueError):
 
 
 def save(simulator: Simulator) -> bytes:
-    arrays = {name: getattr(simulator.state, name) for name in LASTING}
+    if simulator.playlist:
+        raise ValueError("a state cannot be saved while options['playlist'] is being played")
+    arrays: dict[str, Any] = simulator.lasting
     identity = _settings_of(simulator) | _dataset_of(simulator)
+    identity["outcomes"] = simulator.task.outcomes
     arrays |= simulator.sampler.as_arrays() | {"identity": json.dumps(identity)}
     arrays["navmeshes"] = _navmesh_sizes(simulator, arrays["robots"]["episode"])
     file = io.BytesIO()
@@ -33,10 +39,13 @@ def save(simulator: Simulator) -> bytes:
 
 
 def load(simulator: Simulator, data: bytes) -> None:
-    """A state that is refused leaves the simulator as it was."""
+    """Arrays and fields are matched by name. A state that is refused changes nothing."""
     try:
         arrays = dict(np.load(io.BytesIO(data)))
         identity = as_stored(json.loads(arrays["identity"].item()))
+        lasting = _as_lasting(simulator, arrays)
+        queue, arrays["queue"] = arrays["queue"], np.zeros(len(arrays["queue"]), EPISODE)
+        copy_by_name(queue, arrays["queue"])
     except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"these bytes are not a state from save_state(): {error}") from error
     for name, value in _settings_of(simulator).items():
@@ -44,18 +53,40 @@ def load(simulator: Simulator, data: bytes) -> None:
             raise ValueError(
                 f"the state was saved with {name}={identity.get(name)!r}, not {value!r}"
             )
-    if not _has_same_scenes(simulator, identity, arrays):
+    if (lasting["robots"]["outcome"] >= len(OUTCOMES)).any() and (
+        identity.get("outcomes") != simulator.task.outcomes
+    ):
+        raise ValueError(f"the state has an episode with one of the endings {identity['outcomes']}")
+    if not _has_same_scenes(simulator, identity, arrays | lasting):
         settings = simulator.settings
         raise OtherScenesError(
             "the state was saved with other scenes or episodes than those of "
             f"scenes={settings.scenes!r}, episodes={settings.episodes!r}; give the same ones, "
             "which may have been moved"
         )
-    arrays["robots"]["slot"] = simulator.make_resident(arrays["robots"]["episode"])
+    lasting["robots"]["slot"] = simulator.make_resident(lasting["robots"]["episode"])
     simulator.sampler.restore(arrays)
-    simulator.state = with_room_for(simulator.state, arrays["target_routes"].shape[1])
-    for name in LASTING:
-        getattr(simulator.state, name)[tuple(map(slice, arrays[name].shape))] = arrays[name]
+    simulator.follow(None)
+    simulator.state = with_room_for(simulator.state, lasting["target_routes"].shape[1])
+    for name, values in simulator.lasting.items():
+        values[tuple(map(slice, lasting[name].shape))] = lasting[name]
+
+
+def _as_lasting(simulator: Simulator, saved: dict[str, NDArray]) -> dict[str, NDArray]:
+    """The saved arrays in today's layout. What they lack is derived, or else zero."""
+    found = {}
+    for name, ours in simulator.lasting.items():
+        theirs = saved[name] if name in LASTING else saved.get(name)
+        if theirs is None or (name not in LASTING and theirs.shape != ours.shape):
+            theirs = np.zeros_like(ours)
+        found[name] = np.zeros(theirs.shape, ours.dtype)
+        copy_by_name(theirs, found[name])
+    if "last_yaw" not in (saved["robots"].dtype.names or ()):
+        found["robots"]["last_yaw"] = found["robots"]["yaw"]
+        found["robots"]["last_position"] = found["robots"]["position"]
+    if "is_present" not in (saved["people"].dtype.names or ()):
+        found["people"]["is_present"] = found["people"]["position"][..., 1] > ABSENT_HEIGHT_M
+    return found
 
 
 def _settings_of(simulator: Simulator) -> dict[str, Any]:

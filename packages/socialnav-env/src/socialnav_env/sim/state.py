@@ -1,7 +1,6 @@
 """Everything that stepping or resetting changes, with the env axis first."""
 
 from dataclasses import fields
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,25 +11,15 @@ from socialnav_env.runtime.random import name_key
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.navigation.geodesic import ROUTE, SEARCH
 from socialnav_env.scenes.navigation.surface import SPOT
-from socialnav_env.sim.orca import HALF_PLANE
+from socialnav_env.sim.people.orca import HALF_PLANE
 from socialnav_env.sim.settings import MAX_PEOPLE, Settings, people_split
 
-
-class Action(IntEnum):
-    STOP = 0
-    FORWARD = 1
-    LEFT = 2
-    RIGHT = 3
-    LOOK_UP = 4  # these two only with `look_actions`
-    LOOK_DOWN = 5
-
-
-# Kernels compare plain integers.
-STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN = map(int, Action)
 OUTCOMES = ("", "success", "wrong_stop", "human_collision", "timeout")
 RUNNING, SUCCESS, WRONG_STOP, HUMAN_COLLISION, TIMEOUT = range(len(OUTCOMES))
 REWARD_TERMS = ("success", "progress", "slack", "exploration", "collision")
 METRICS = ("success", "spl", "soft_spl", "dts", "human_collision", "psc", "psc_success")
+MAX_RANGE_M = 1e6  # bounds the spaces of distances
+IDLE = -1  # the scene and the index of an env that has no episode
 MAX_HALF_PLANES = MAX_PEOPLE + 8  # the others, the robot and a polygon's walls
 
 _KERNEL_TYPES: dict[object, str] = {float: "f4", float | None: "f4", int: "i8", bool: "?"}
@@ -43,7 +32,7 @@ RULES = record_type(
         *_NUMERIC_SETTINGS,
         ("split_key", "u8"),
         ("num_actions", "i8"),
-        ("finds_objects", "?"),
+        ("has_own_field", "?"),  # whether each episode has its own distance field
     ]
 )
 ROBOT = record_type(
@@ -57,22 +46,18 @@ ROBOT = record_type(
         ("tilts", "i8"),  # up minus down
         ("voxels_seen", "i8"),
         ("courteous_steps", "i8"),  # with everyone outside their personal space
-        ("goal_pixels", "i8"),  # in the latest frame
-        ("last_action", "i8"),  # STOP at an episode's start
+        ("goal_pixels", "i8"),  # in the latest frame, with `require_in_view`
+        ("last_action", "i8"),  # 0 at an episode's start
         ("outcome", "i8"),
         ("position", "f4", 3),
         ("last_position", "f4", 3),  # before the latest step
         ("last_distance", "f4"),  # to the goal, likewise
+        ("last_yaw", "f4"),
         ("yaw", "f4"),
         ("pitch", "f4"),  # of the camera
         ("path_length", "f4"),
         ("start_distance", "f4"),
         ("distance_to_goal", "f4"),
-        ("gps", "f4", 2),
-        ("compass", "f4", 1),
-        ("pointgoal_with_gps_compass", "f4", 2),
-        ("sge", "f4", 1),
-        ("risk", "f4", 1),
         ("reward", "f4"),
         ("reward_terms", [(name, "f4") for name in REWARD_TERMS]),
         ("metrics", [(name, "f4") for name in METRICS]),
@@ -91,12 +76,13 @@ PERSON = record_type(
         ("velocity", "f4", 3),  # metres a second, level
         ("chosen_velocity", "f4", 3),
         ("yaw", "f4"),
-        ("speed", "f4"),  # that they wish for; at 0 nothing moves them
+        ("speed", "f4"),  # preferred; at 0 nothing moves them
         ("radius", "f4"),  # that they keep clear, which shrinks in a jam
         ("walked", "f4"),  # metres, which sets the phase of the stride
         ("held_up", "f4"),  # seconds without real progress
         ("jammed", "f4"),  # seconds spent almost still, which walking wears off
         ("best_distance", "f4"),  # the nearest that they have been to their place
+        ("is_present", "i4"),  # a scenario leaves some rows unused
         ("has_one_errand", "?"),  # and then stands still
     ]
 )
@@ -107,7 +93,7 @@ class State(NamedTuple):
     rules: NDArray  # (1,) RULES
     robots: NDArray  # (envs,) ROBOT
     people: NDArray  # (envs, people) PERSON
-    social_compass: NDArray[np.float32]  # (envs, sectors)
+    actions: NDArray[np.int64]  # (envs,), of the next step
     voxels: NDArray  # (envs, max_steps) VOXEL
     half_planes: NDArray  # (lanes, 2, MAX_HALF_PLANES), scratch
     # PointNav solves a field for each episode, since a dataset can have millions of goals.
@@ -117,23 +103,23 @@ class State(NamedTuple):
 
 
 # The parts of a `State` that last from step to step.
-LASTING = ("robots", "people", "social_compass", "voxels", "targets", "target_routes")
+LASTING = ("robots", "people", "voxels", "targets", "target_routes")
 
 
-def new_state(settings: Settings, num_envs: int, lanes: int) -> State:
+def new_state(settings: Settings, num_envs: int, lanes: int, has_own_field: bool) -> State:
     rules = np.zeros(1, RULES)
     for name, _ in _NUMERIC_SETTINGS:
         rules[name] = getattr(settings, name)
     rules["split_key"] = name_key(f"people of {people_split(settings.split)}")
     rules["num_actions"] = len(settings.actions)
-    rules["finds_objects"] = settings.goal == "object"
+    rules["has_own_field"] = has_own_field
     robots = np.zeros(num_envs, ROBOT)
-    robots["episode"]["scene"] = -1
+    robots["episode"]["scene"] = IDLE
     return State(
         rules,
         robots,
         np.zeros((num_envs, settings.num_people), PERSON),
-        np.zeros((num_envs, settings.compass_sectors), np.float32),
+        np.zeros(num_envs, np.int64),
         np.zeros((num_envs, settings.max_steps), VOXEL),
         np.zeros((lanes, 2, MAX_HALF_PLANES), HALF_PLANE),
         np.zeros((num_envs, 1), SPOT),

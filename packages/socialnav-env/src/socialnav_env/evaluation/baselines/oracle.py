@@ -8,16 +8,17 @@ away from the goal and still cannot loop.
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
 from socialnav_env.evaluation.agent import BlindAgent, Turn
+from socialnav_env.evaluation.view import EnvView, simulator_of
 from socialnav_env.runtime.jit import FAR, Record, f32, i64, inlined, portable
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import load
 from socialnav_env.scenes.navigation.geodesic import DistanceFields, Field, find_route
+from socialnav_env.sim.goals.distance import goal_field
 from socialnav_env.sim.pool import World, fields_in
-from socialnav_env.sim.stages import drive, goal_field, yaw_after
-from socialnav_env.sim.state import FORWARD, LEFT, RIGHT, STOP, State
+from socialnav_env.sim.robots.discrete import FORWARD, LEFT, RIGHT, STOP, drive, yaw_after
+from socialnav_env.sim.state import State
 
 MEMORY = record_type([("action", "i8"), ("turns_on_goal", "i8"), ("record", "f4")])
 MAX_PLANS = 25_000  # of one length: four moves, with twelve headings
@@ -31,9 +32,9 @@ class OracleAgent(BlindAgent):
 
     name, privileged = "oracle", ("map",)
 
-    def prepare(self, batch: EnvBatch) -> None:
-        self._simulator = batch.simulator
-        self._memories = np.zeros(batch.num_envs, MEMORY)
+    def prepare(self, env: EnvView) -> None:
+        self._simulator = simulator_of(env)
+        self._memories = np.zeros(env.num_envs, MEMORY)
 
     def act(self, turn: Turn) -> NDArray[np.int64]:
         simulator = self._simulator

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
 from socialnav_env.evaluation.agent import BlindAgent, Turn
-from socialnav_env.sim.state import Action
+from socialnav_env.evaluation.view import EnvView
+from socialnav_env.sim.robots.discrete import Action
 
 
 class RandomAgent(BlindAgent):
@@ -13,8 +13,8 @@ class RandomAgent(BlindAgent):
 
     name = "random"
 
-    def prepare(self, batch: EnvBatch) -> None:
-        self._count = int(batch.action_space.n)
+    def prepare(self, env: EnvView) -> None:
+        self._count = int(env.action_space.n)
 
     def act(self, turn: Turn) -> NDArray[np.int64]:
         return (turn.chance * self._count).astype(np.int64)

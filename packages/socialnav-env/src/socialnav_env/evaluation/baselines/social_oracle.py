@@ -10,26 +10,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
 from socialnav_env.evaluation.agent import BlindAgent, Turn
 from socialnav_env.evaluation.baselines.oracle import arrive, count_headings
+from socialnav_env.evaluation.view import EnvView, simulator_of
 from socialnav_env.runtime.heap import ENTRY, pop, push
 from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, inlined, portable
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.random import below, fold
 from socialnav_env.runtime.records import record_type
-from socialnav_env.runtime.vectors import Vec, distance, floor, load, store, sub
+from socialnav_env.runtime.vectors import Vec, distance, floor, load, store, sub, wrap_angle
 from socialnav_env.scenes.navigation.geodesic import DistanceFields, Field, find_route
-from socialnav_env.sim.crowd import (
-    avoid_each_other,
-    closest_approach,
-    move_people,
-    prefer_velocities,
-    wrap_angle,
-)
+from socialnav_env.sim.goals.distance import goal_field
+from socialnav_env.sim.people.crowd import advance_people
+from socialnav_env.sim.people.distances import closest_approach
 from socialnav_env.sim.pool import World, fields_in
-from socialnav_env.sim.stages import drive, goal_field, yaw_after
-from socialnav_env.sim.state import FORWARD, LEFT, PERSON, RIGHT, ROBOT, State
+from socialnav_env.sim.robots.discrete import FORWARD, LEFT, RIGHT, drive, yaw_after
+from socialnav_env.sim.state import PERSON, ROBOT, State
 
 HORIZON, STEPS_KEPT = 40, 8  # steps that a plan covers, and that are followed before the next
 MAX_NODES = 20_000
@@ -71,11 +67,11 @@ class Scratch(NamedTuple):
 class SocialOracleAgent(BlindAgent):
     name, privileged = "social-oracle", ("map", "people")
 
-    def prepare(self, batch: EnvBatch) -> None:
-        self._simulator = simulator = batch.simulator
+    def prepare(self, env: EnvView) -> None:
+        self._simulator = simulator = simulator_of(env)
         lanes, people = simulator.lanes, simulator.settings.num_people
-        self._plans = np.zeros(batch.num_envs, PLAN)
-        self._futures = np.zeros((batch.num_envs, HORIZON + 1, people, 3), np.float32)
+        self._plans = np.zeros(env.num_envs, PLAN)
+        self._futures = np.zeros((env.num_envs, HORIZON + 1, people, 3), np.float32)
         sizes = (ROBOT, 1), (PERSON, people), (NODE, MAX_NODES), (ENTRY, MAX_NODES), ("u8", 2**16)
         self._scratch = Scratch(*(np.zeros((lanes, size), kind) for kind, size in sizes))
 
@@ -100,9 +96,7 @@ def _foresee(
     for positions in future_out:
         for number, person in enumerate(people):
             store(positions[number], load(person.position))
-        prefer_velocities(rules, fields, people)
-        avoid_each_other(rules, fields, robot, people, state.half_planes[lane])
-        move_people(rules, fields, robot, people)
+        advance_people(rules, fields, robot, people, state.half_planes[lane])
 
 
 @inlined

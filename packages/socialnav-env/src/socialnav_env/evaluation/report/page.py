@@ -1,31 +1,29 @@
 """One self-contained page."""
 
 import base64
+import functools
 from pathlib import Path
 
 import jinja2
 
-from socialnav_env.evaluation.metrics import HEADLINE, REPORTED, as_text
+from socialnav_env.evaluation.metrics import HEADLINE, as_text
 from socialnav_env.evaluation.report.curves import Curves, draw_curves
 from socialnav_env.evaluation.report.video import choose_replays, make_video
 from socialnav_env.evaluation.results import REPORT_FILE, VIDEO_FILE, Evaluation, listed
 from socialnav_env.runtime.folders import write_whole
-from socialnav_env.sim.labelling import Segmenter
-from socialnav_env.sim.settings import Settings
-from socialnav_env.sim.state import OUTCOMES
+from socialnav_env.sim.simulator import Simulator
 
 
 def write_report(
     result: Evaluation,
-    settings: Settings,
-    segmenter: Segmenter | None,
+    scored: Simulator,
     curves: Curves,
     replays: int,
     folder: Path,
 ) -> None:
     chosen = choose_replays(result.episodes, replays)
-    sensors = [*settings.sensors, *result.privileged]
-    video, chapters = make_video(settings, segmenter, sensors, chosen) if chosen else (b"", [])
+    sensors = [*scored.settings.sensors, *result.privileged]
+    video, chapters = make_video(scored, sensors, chosen) if chosen else (b"", [])
     if video:
         write_whole(folder / VIDEO_FILE, video)
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
@@ -33,11 +31,12 @@ def write_report(
     page = pages.get_template("report.html.jinja").render(
         metrics=result.metrics,
         about=result.metrics["evaluation"],
-        reported=REPORTED,
+        base_env=result.base_env,
+        reported=result.formats,
         headline=HEADLINE,
-        as_text=as_text,
+        as_text=functools.partial(as_text, formats=result.formats),
         listed=listed,
-        outcomes=OUTCOMES[1:],
+        outcomes=result.outcomes,
         chapters=chapters,
         video=video,
         curves=draw_curves(curves, result.selection),

@@ -3,6 +3,7 @@
 import contextlib
 import io
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import imageio.v2 as imageio
@@ -10,10 +11,10 @@ import numpy as np
 from PIL import Image as Pillow
 
 from socialnav_env.envs.base import EnvBatch
-from socialnav_env.evaluation.runner import crowd_seed_for
+from socialnav_env.evaluation.runner import playlist_options
 from socialnav_env.scenes.mesh import Image
-from socialnav_env.sim.labelling import Segmenter
-from socialnav_env.sim.settings import Settings
+from socialnav_env.sim.simulator import ForEvaluation, Simulator
+from socialnav_env.sim.terms import Ending
 
 FRAMES_PER_SECOND = 8
 MAX_STEPS = 100  # of a longer episode, only the end is shown
@@ -41,8 +42,7 @@ def choose_replays(episodes: Sequence[dict[str, Any]], count: int) -> list[dict[
 
 
 def make_video(
-    settings: Settings,
-    segmenter: Segmenter | None,
+    scored: Simulator,
     sensors: Collection[str],
     replays: Sequence[dict[str, Any]],
 ) -> tuple[bytes, list[Chapter]]:
@@ -50,10 +50,11 @@ def make_video(
     options: dict[str, Any] = {"fps": FRAMES_PER_SECOND, "macro_block_size": 2, "quality": 6}
     options |= {"output_params": ["-preset", "veryfast"], "format": "mp4"}
     video = io.BytesIO()
-    arguments = vars(settings) | {"device": "cpu"}
-    env, chapters, count = EnvBatch(1, "rgb_array", arguments, has_sight=True), [], 0
-    if segmenter:
-        env.simulator.predict_labels(segmenter)
+    arguments = {each.name: getattr(scored.settings, each.name) for each in fields(scored.settings)}
+    arguments |= {"device": "cpu", "evaluation": ForEvaluation(())}
+    arguments["terms"] = [term for term in scored.terms if isinstance(term, Ending)]
+    arguments["segmenter"] = scored.labeller and scored.labeller.segmenter
+    env, chapters, count = EnvBatch(1, None, "rgb_array", arguments), [], 0
     with contextlib.closing(env), imageio.get_writer(video, **options) as writer:
         for episode in replays:
             start = count / FRAMES_PER_SECOND
@@ -66,15 +67,11 @@ def make_video(
 
 
 def _film(env: EnvBatch, sensors: Collection[str], episode: dict[str, Any]) -> Iterator[Image]:
-    simulator = env.simulator
-    simulator.state.rules["crowd_seed"] = crowd_seed_for(simulator.settings, episode["seed"])
-    env.begin(simulator.all_envs, simulator.look_up(np.array([episode["episode"]])))
+    options = playlist_options(env.simulator.settings, [episode["episode"]], episode["seed"])
+    env.reset(env.simulator.all_envs, np.random.default_rng(0), True, options)
     for step, action in enumerate(episode["actions"]):
         if step >= episode["steps"] - MAX_STEPS:
             yield env.viewer.draw_senses(0, sensors)
-        elif simulator.settings.require_in_view:  # drawing decides whether the goal is in view
-            env.observe()
-        env.step(simulator.all_envs, np.array([int(action)]))
-        if env.ended[0]:  # sooner than before, under a random crowd model
+        if env.step(int(action))[0].endings:  # which a random crowd model can bring sooner
             break
     yield from [env.viewer.draw_senses(0, sensors)] * PAUSE_FRAMES

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.envs.base import EnvBatch
 from socialnav_env.evaluation.agent import Agent, Turn
 from socialnav_env.evaluation.baselines.frontier import mapping, movers, steering, tracking
 from socialnav_env.evaluation.baselines.frontier.mapping import LANE_M, REACH_M, SIDE, cell_of
@@ -15,13 +14,14 @@ from socialnav_env.evaluation.baselines.frontier.movers import find_movers
 from socialnav_env.evaluation.baselines.frontier.routing import solve
 from socialnav_env.evaluation.baselines.frontier.steering import choose_action
 from socialnav_env.evaluation.baselines.frontier.tracking import follow, length
+from socialnav_env.evaluation.view import EnvView, simulator_of
 from socialnav_env.runtime.heap import ENTRY
 from socialnav_env.runtime.jit import FAR, Record, f32, inlined
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.categories import PERSON
 from socialnav_env.scenes.formats.layout import COMPOSITE_SUFFIX, label_files, list_scenes
-from socialnav_env.sim.state import FORWARD, STOP
+from socialnav_env.sim.robots.discrete import FORWARD, STOP
 
 BUMPS = 6  # failed moves that are not tried again from the same place
 PATIENCE, DAWDLING_M = 20, f32(1)  # after so many steps this near one place, it gives up on it
@@ -38,6 +38,7 @@ AGENT_STATE = record_type(
         ("erased", "i8", 4),
         ("is_first", "?"),  # of the steps on this map
         ("has_labels", "?"),
+        ("finds_objects", "?"),
         ("has_far_goal", "?"),  # which is off the map
     ]
 )
@@ -76,8 +77,8 @@ class FrontierAgent(Agent):
             "sensors": CAMERAS if has_labels else ("depth",),
         } | requested
 
-    def prepare(self, batch: EnvBatch) -> None:
-        settings, self._lanes = batch.simulator.settings, batch.simulator.lanes
+    def prepare(self, env: EnvView) -> None:
+        settings, self._lanes = env.settings, simulator_of(env).lanes
         if "depth" not in settings.sensors:
             raise ValueError(f"frontier needs the sensor depth, not {settings.sensors}")
         if settings.goal == "object" and "semantic" not in settings.sensors:
@@ -85,9 +86,9 @@ class FrontierAgent(Agent):
                 "frontier finds objects by the sensor semantic, which needs scenes with labels. "
                 "With depth alone it goes to points: give --env SocialPointNav-v0"
             )
-        self._middles = np.zeros((batch.num_envs, 2), np.float32)  # of each map, in `gps`
-        self._rules, self._hints = batch.simulator.state.rules, mapping.tabulate_hints()
-        goals: Any = batch.observation_space.spaces.get("objectgoal")
+        self._middles = np.zeros((env.num_envs, 2), np.float32)  # of each map, in `gps`
+        self._rules, self._hints = simulator_of(env).state.rules, mapping.tabulate_hints()
+        goals: Any = env.observation_space.spaces.get("objectgoal")
         self._categories = np.array(
             [c if c <= PERSON else -1 for c in goals.categories] if goals else []
         )
@@ -97,7 +98,7 @@ class FrontierAgent(Agent):
             (tracking.TRACK, tracking.TRACKS),
             (steering.MOVE, BUMPS),
         )
-        self._memory = Memory(*(np.zeros((batch.num_envs, size), kind) for kind, size in kept))
+        self._memory = Memory(*(np.zeros((env.num_envs, size), kind) for kind, size in kept))
         self._scratch = Scratch(
             np.zeros((self._lanes, settings.resolution[1]), mapping.SIGHTING),
             np.zeros((self._lanes, settings.resolution[1]), movers.COLUMN),
@@ -120,7 +121,7 @@ class FrontierAgent(Agent):
         for memory in self._memory:
             memory[envs[is_first]] = 0
         agents["row"][envs], agents["is_first"][envs] = np.arange(len(envs)), is_first
-        agents["has_labels"] = "semantic" in seen
+        agents["has_labels"], agents["finds_objects"] = "semantic" in seen, "objectgoal" in seen
         agents["goal"][envs] = self._categories[seen["objectgoal"]] if "objectgoal" in seen else -1
         depths = np.ascontiguousarray(seen["depth"][..., 0])
         labels = (
@@ -180,7 +181,7 @@ def _choose_actions(
     agent.place, agent.facing = complex(pose[0], -pose[1]), _turned(pose[2])
     if agent.is_first:
         agent.bounds[0] = agent.bounds[1] = agent.bounds[2] = agent.bounds[3] = SIDE // 2
-    if agent.is_first and not rules.finds_objects:
+    if agent.is_first and not agent.finds_objects:
         target, radius = _turned(pose[2] + pose[4]) * pose[3], rules.success_distance - f32(0.07)
         farthest = max(abs(target.real), abs(target.imag))
         if farthest > REACH_M - WAYPOINT_M / 2:  # so it heads for a place on the way
@@ -201,12 +202,12 @@ def _choose_actions(
             mapping.stamp(track.place, LANE_M, mapping.LANE, grid)
 
     cell = cell_of(agent.place)
-    if grid[cell] & mapping.ARRIVAL if rules.finds_objects else pose[3] < rules.success_distance:
+    if grid[cell] & mapping.ARRIVAL if agent.finds_objects else pose[3] < rules.success_distance:
         agent.action = STOP
         return
     reach = int(f32(steering.DEPTH) * rules.forward_step / mapping.CELL_M) + 1
-    solve(grid, agent.bounds, cell, reach, bool(rules.finds_objects), scratch.heap[lane], costs)
-    if costs[cell] >= FAR and not rules.finds_objects:  # the goal seems to be inside something
+    solve(grid, agent.bounds, cell, reach, bool(agent.finds_objects), scratch.heap[lane], costs)
+    if costs[cell] >= FAR and not agent.finds_objects:  # the goal seems to be inside something
         solve(grid, agent.bounds, cell, reach, True, scratch.heap[lane], costs)
     moves = scratch.moves[lane]
     moves[0].place, moves[0].facing = agent.place, agent.facing

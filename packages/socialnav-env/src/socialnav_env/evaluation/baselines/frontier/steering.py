@@ -8,7 +8,7 @@ from socialnav_env.evaluation.baselines.frontier.mapping import BLOCKED, LANE, c
 from socialnav_env.evaluation.baselines.frontier.tracking import length
 from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, inlined, portable
 from socialnav_env.runtime.records import record_type
-from socialnav_env.sim.state import FORWARD, LEFT, RIGHT
+from socialnav_env.sim.robots.discrete import FORWARD, LEFT, RIGHT
 
 DEPTH = 8  # actions in a sequence
 # Costs are in metres of route.

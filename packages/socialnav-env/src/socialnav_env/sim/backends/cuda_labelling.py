@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from socialnav_env.runtime.device_memory import DeviceArray, borrow, layout_of
 from socialnav_env.runtime.intrinsics import increment
-from socialnav_env.runtime.jit import f32
 from socialnav_env.runtime.launch import SKIP, Kernel
 from socialnav_env.scenes.categories import PERSON
 from socialnav_env.sim.simulator import Simulator
@@ -19,21 +18,20 @@ def relabel(host: Simulator, state: Any, listed: DeviceArray, semantic_out: Devi
     assert labeller
     assert mirror
     envs, bind, pixels = listed.copy_to_host(), mirror.gpu.bind, semantic_out[0].size
-    envs, categories = envs[envs != SKIP], mirror.of(host.pool.scenery.goal_categories)
+    envs = envs[envs != SKIP]
     semantic_out = semantic_out.at(0, layout_of((count, pixels), np.uint8))
     for start in range(0, len(envs), labeller.envs_at_once):
         part = envs[start : start + labeller.envs_at_once]
         images, on_gpu = labeller.cameras.new_images(len(part)), mirror.copy_of(part)
-        for call in labeller.cameras.calls(host.pool, state, on_gpu, images, sets_sge=False):
+        for call in labeller.cameras.calls(host.pool, state, on_gpu, images):
             call()
         labels = _predict(host, images.rgb, images.depth)
-        table = np.zeros((count, 3), np.int32)  # each env's row, goal pixels and invalid pixels
+        table = np.zeros((count, 2), np.int32)  # each env's row, and its invalid pixels
         table[part, 0] = np.arange(len(part))
         counts = mirror.copy_of(table)
-        arguments = labels.at(0, layout_of((len(part), pixels), np.uint8)), categories, state.robots
-        bind(copy_labels, on_gpu, *arguments, counts, semantic_out, threads=pixels)()
-        bind(set_sge, on_gpu, counts, pixels, state.robots)()
-        if counts.copy_to_host()[:, 2].any():
+        flat = labels.at(0, layout_of((len(part), pixels), np.uint8))
+        bind(copy_labels, on_gpu, flat, counts, semantic_out, threads=pixels)()
+        if counts.copy_to_host()[:, 1].any():
             labeller.check(labels.copy_to_host(), len(part))
 
 
@@ -54,21 +52,8 @@ def _predict(host: Simulator, rgb: Any, depth: Any) -> DeviceArray:
 
 @Kernel
 def copy_labels(
-    env: int,
-    pixel: int,
-    labels: NDArray,
-    categories: NDArray,
-    robots: NDArray,
-    counts: NDArray,
-    semantic_out: NDArray,
+    env: int, pixel: int, labels: NDArray, counts: NDArray, semantic_out: NDArray
 ) -> None:
     semantic_out[env, pixel] = label = labels[counts[env, 0], pixel]
-    if label == categories[robots[env].episode.goal]:
-        increment(counts[env, 1:])
     if label > PERSON:
-        increment(counts[env, 2:])
-
-
-@Kernel
-def set_sge(env: int, lane: int, counts: NDArray, pixels: int, robots_out: NDArray) -> None:
-    robots_out[env].sge[0] = f32(counts[env, 1]) / f32(pixels)
+        increment(counts[env, 1:])

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.sim.simulator import Envs, Simulator
+from socialnav_env.sim.state import IDLE
 
 
 class Rollback:
@@ -12,10 +13,9 @@ class Rollback:
     def __init__(self, simulator: Simulator) -> None:
         state, self._simulator = simulator.state, simulator
         visited = state.robots["voxels_seen"].max()
-        self._voxels = state.voxels[:, :visited].copy()
-        self._parts = [(part, part.tobytes()) for part in (state.robots, state.people)]
-        self._compass = state.social_compass.copy()
-        self._schedule = simulator.sampler.position()
+        parts = state.rules, state.robots, state.people, state.voxels[:, :visited]
+        self._parts = [(part, part.tobytes()) for part in (*parts, *simulator.task.arrays.values())]
+        self._sampler, self._playlist = simulator.sampler.position(), simulator.playlist
         self._fields: list[tuple[Envs, NDArray, NDArray]] = []
 
     def keep_goals(self, envs: Envs) -> None:
@@ -27,11 +27,10 @@ class Rollback:
         simulator, state = self._simulator, self._simulator.state
         for part, data in self._parts:
             part[...] = np.frombuffer(data, part.dtype).reshape(part.shape)
-        state.voxels[:, : self._voxels.shape[1]] = self._voxels
-        state.social_compass[...] = self._compass
         for envs, targets, routes in reversed(self._fields):
             state.targets[envs], state.target_routes[envs, : routes.shape[1]] = targets, routes
-        simulator.sampler.return_to(self._schedule)
-        begun = state.robots["episode"]["scene"] >= 0
+        simulator.sampler.return_to(self._sampler)
+        simulator.playlist = self._playlist
+        begun = state.robots["episode"]["scene"] != IDLE
         if begun.any():  # their scenes may have left the pool
             state.robots["slot"][begun] = simulator.make_resident(state.robots["episode"][begun])

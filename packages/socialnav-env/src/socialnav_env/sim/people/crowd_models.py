@@ -2,28 +2,40 @@
 
 import pkgutil
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from socialnav_env.sim.settings import Settings
-from socialnav_env.sim.state import State
+from socialnav_env.sim.state import RUNNING
 
 STOREY_OFFSET_M = 200.0  # RVO2 is flat, so storeys are set side by side
 
 
 class Crowd(NamedTuple):
-    """The people of the envs that are stepping, in the world's frame, in metres and seconds."""
+    """What a crowd model is given: the envs that are stepping, in the world's frame.
 
-    envs: NDArray[np.int32]  # their places in the batch, for a model that keeps state
-    steps: NDArray[np.int64]  # (envs,); 1 on an episode's first step
-    positions: NDArray[np.float32]  # (envs, people, 3)
-    velocities: NDArray[np.float32]  # (envs, people, 2), along x and z
-    wishes: NDArray[np.float32]  # (envs, people, 2): the velocity along each one's route
-    radii: NDArray[np.float32]  # (envs, people); smaller for someone squeezing out of a jam
-    robot_positions: NDArray[np.float32]  # (envs, 3), before its move
-    robot_velocities: NDArray[np.float32]  # (envs, 2), of its move in this step
+    Attributes:
+        envs: (envs,), their places in the batch, for a model that keeps state.
+        steps: (envs,), 1 on an episode's first step.
+        positions: (envs, people, 3), metres.
+        velocities: (envs, people, 2), metres a second along x and z.
+        wishes: (envs, people, 2), the preferred velocity, along each one's route.
+        radii: (envs, people), metres; smaller for someone who is squeezing out of a jam.
+        robot_positions: (envs, 3), before its move.
+        robot_velocities: (envs, 2), of its move in this step.
+        settings: The env's arguments.
+    """
+
+    envs: NDArray[np.int32]
+    steps: NDArray[np.int64]
+    positions: NDArray[np.float32]
+    velocities: NDArray[np.float32]
+    wishes: NDArray[np.float32]
+    radii: NDArray[np.float32]
+    robot_positions: NDArray[np.float32]
+    robot_velocities: NDArray[np.float32]
     settings: Settings
 
 
@@ -46,8 +58,11 @@ def find_crowd_model(settings: Settings) -> CrowdModel | None:
     return model
 
 
-def steer(model: CrowdModel, settings: Settings, state: State, envs: NDArray[np.int32]) -> None:
-    """Replace the wishes of the people in `envs` by the model's velocities."""
+def steer(model: CrowdModel, backend: Any, envs: NDArray[np.int32]) -> None:
+    """Replace the preferred velocities of the people in `envs` by the model's."""
+    settings, state = backend.simulator.settings, backend.simulator.state
+    if not len(envs := envs[state.robots["outcome"][envs] == RUNNING]):
+        return
     robots, people = state.robots[envs], state.people[envs]
     before, wishes = robots["last_position"], people["chosen_velocity"][..., ::2]
     moves = (robots["position"] - before)[:, ::2] / settings.step_duration

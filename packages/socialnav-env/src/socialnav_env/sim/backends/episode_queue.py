@@ -21,9 +21,9 @@ from socialnav_env.runtime.launch import SKIP, Kernel
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.navigation.geodesic import ROUTE, Field
 from socialnav_env.scenes.navigation.surface import SPOT
+from socialnav_env.sim.goals.point import solve_goal
 from socialnav_env.sim.pool import World
 from socialnav_env.sim.simulator import Simulator
-from socialnav_env.sim.stages import solve_goal
 from socialnav_env.sim.state import State
 
 IN_FLIGHT = 2
@@ -43,7 +43,7 @@ class Ring(NamedTuple):
 class EpisodeQueue:
     def __init__(self, host: Simulator, mirror: Mirror) -> None:
         self._host, self._mirror, envs = host, mirror, len(host.all_envs)
-        self._has_fields = host.settings.goal == "point"
+        self._has_fields = host.has_own_field
         self._least = IN_FLIGHT * envs
         # A field takes one thread a long time, so they are solved a batch at once.
         self._spare = envs if self._has_fields else 0

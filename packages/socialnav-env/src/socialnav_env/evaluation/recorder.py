@@ -1,0 +1,59 @@
+"""Each finished episode as a line of `episodes.jsonl`. It reads the env beneath any wrappers."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from socialnav_env.episodes.scenarios import scenario_of
+from socialnav_env.sim.simulator import Simulator
+from socialnav_env.sim.state import RUNNING
+from socialnav_env.sim.terms import Reward
+
+COUNTS = ("waits", "coverage_steps")  # the metrics that are whole numbers
+
+
+class Recorder:
+    """Call it after every step. `finished` gains each episode's env and record."""
+
+    def __init__(self, simulator: Simulator, seed: int) -> None:
+        self._simulator, self._seed, self._envs = simulator, seed, simulator.all_envs
+        # Column 0 takes the action of an env that has just been reset.
+        self._actions = np.zeros((len(self._envs), simulator.settings.max_steps + 1), np.uint8)
+        keys = [term.key for term in simulator.terms if isinstance(term, Reward)]
+        self._totals = {key: np.zeros(len(self._envs)) for key in keys}
+        self.finished: list[tuple[int, dict[str, Any]]] = []
+
+    def __call__(self) -> None:
+        robots = self._simulator.state.robots
+        self._actions[self._envs, robots["steps"]] = robots["last_action"]
+        for key, totals in self._totals.items():
+            totals += self._simulator.task.rewards[key]
+        for env in (robots["outcome"] != RUNNING).nonzero()[0].tolist():
+            self.finished.append((env, self._describe(env)))
+            for totals in self._totals.values():
+                totals[env] = 0
+
+    def _describe(self, env: int) -> dict[str, Any]:
+        simulator = self._simulator
+        robot, names = simulator.state.robots[env], simulator.dataset.goal_names
+        loaded, index = simulator.scene_of(env), int(robot["episode"]["index"])
+        scene, own_id = loaded.scene.name, simulator.dataset.episode_id(loaded, index)
+        metrics = {name: values.item(env) for name, values in simulator.task.metrics.items()}
+        lengths = "start_distance", "path_length", "distance_to_goal"
+        return {
+            "episode": index,
+            **({"episode_id": own_id} if own_id else {}),
+            "seed": self._seed,
+            "scene": scene,
+            **({"scenario": scenario_of(scene)} if simulator.settings.has_scenarios else {}),
+            "goal": names[robot["episode"]["goal"]] if names else "point",
+            "outcome": simulator.task.outcomes[robot["outcome"]],
+            **{name: value if math.isfinite(value) else None for name, value in metrics.items()},
+            **{name: int(metrics[name]) for name in COUNTS},
+            "steps": int(robot["steps"]),
+            "reward": 0.0,  # the runner adds up what the wrappers return
+            **{key: totals.item(env) for key, totals in self._totals.items()},
+            **{name: float(robot[name]) for name in lengths},
+            "actions": "".join(map(str, self._actions[env, 1 : robot["steps"] + 1])),
+        }

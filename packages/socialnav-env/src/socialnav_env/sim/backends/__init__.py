@@ -1,0 +1,1 @@
+"""Where stages run and arrays live: CPU threads, or one GPU."""

@@ -1,0 +1,202 @@
+"""Stages on the CPU's threads. The host knows which envs have ended, so it works on those alone."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.runtime.launch import run_in_chunks
+from socialnav_env.sim.backends.base import Arrays, Backend, Lists, Outputs
+from socialnav_env.sim.backends.rollback import Rollback
+from socialnav_env.sim.parts import AnyStage, Stage
+from socialnav_env.sim.simulator import Envs, Simulator
+from socialnav_env.sim.state import IDLE, RUNNING
+
+WALKERS_PER_THREAD = 256  # any fewer take a default step sooner than a thread wakes
+CHUNKS_PER_THREAD = 2  # each chunk takes Python's lock once for each stage
+NO_ENVS = np.zeros(0, np.int32)
+_NOTHING = contextlib.nullcontext()
+
+
+def indices_of(mask: NDArray[np.bool_]) -> Envs:
+    return mask.nonzero()[0].astype(np.int32)
+
+
+class CpuBackend(Backend):
+    """With `expects_masks`, it keeps images after an ending, for the masked reset that follows."""
+
+    device = "cpu"
+
+    def __init__(self, simulator: Simulator, expects_masks: bool) -> None:
+        super().__init__(simulator)
+        self._expects_masks, self.keeps_images = expects_masks, False
+        self._rows = simulator.all_envs.copy()
+        self._images: Arrays = {}
+        self._kept: Arrays = {}
+        self._collected: list[Any] = [None, None]
+        self._rollback: Rollback | None = None
+
+    @property
+    def xp(self) -> Any:
+        return np
+
+    @property
+    def active(self) -> Envs:
+        simulator = self.simulator
+        if simulator.playlist is None:
+            return simulator.all_envs
+        return indices_of(simulator.state.robots["episode"]["scene"] != IDLE)
+
+    def atomic(self, loads_scenes: bool) -> contextlib.AbstractContextManager[None]:
+        """A step or a reset that raises is undone."""
+        settings = self.simulator.settings
+        may_raise = self.simulator.task.calls_python or settings.renderer != "builtin"
+        return (
+            self._undone_on_error() if may_raise or (loads_scenes and settings.scenes) else _NOTHING
+        )
+
+    @contextlib.contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        self._rollback, was_running = Rollback(self.simulator), self.is_running
+        try:
+            yield
+        except BaseException:
+            self._rollback.restore()
+            self.is_running = was_running
+            raise
+        finally:
+            self._rollback = None
+
+    @contextlib.contextmanager
+    def on_host(self, changes: bool) -> Iterator[None]:
+        yield
+        self.is_running |= changes
+
+    def select(self, envs: Envs) -> None:
+        self.selected = envs
+        if self._rollback:
+            self._rollback.keep_goals(envs)
+
+    def set_actions(self, actions: Any, check: Callable[[Any], Any]) -> None:
+        self.simulator.state.actions[:] = check(actions)
+
+    def execute(self, program: Callable[..., None], *options: Any, takes_episodes: bool) -> None:
+        self._collected = [None, None]
+        program(self, *options)
+
+    def outputs(self, in_place: bool = False) -> tuple[Outputs, Outputs | None]:
+        """The final observations have rows only for the envs that ended."""
+        (latest, final), self._collected = self._collected, [None, None]
+        return latest, final
+
+    def sort(self) -> Lists:
+        robots, active = self.simulator.state.robots, self.active
+        outcomes = robots["outcome"]
+        if not np.count_nonzero(outcomes):
+            return Lists(active, NO_ENVS, NO_ENVS)
+        ended = indices_of(outcomes != RUNNING)
+        return Lists(active[outcomes[active] == RUNNING], ended, ended[robots["truncated"][ended]])
+
+    def take_episodes(self, envs: Envs) -> Envs:
+        if not len(envs):
+            return envs
+        if self._rollback:
+            self._rollback.keep_goals(envs)
+        return self.simulator.assign(envs)
+
+    def run(self, stages: Sequence[AnyStage], envs: Envs) -> None:
+        """Kernels that follow each other share one start of the threads."""
+        if not len(envs):
+            return
+        kernels: list[Stage] = []
+        for stage in stages:
+            if isinstance(stage, Stage):
+                kernels.append(stage)
+            else:
+                self._launch(kernels, envs)
+                stage(self, envs)
+                kernels = []
+        self._launch(kernels, envs)
+
+    def _launch(self, stages: Sequence[Stage], envs: Envs) -> None:
+        simulator, calls, cost = self.simulator, [], 0.0
+        shared = simulator.pool.world, simulator.state
+        for stage in stages:
+            arguments = shared + tuple(map(self._resolve, stage.arguments))
+            stage.entry = stage.entry or stage.kernel.entry_for(arguments)
+            calls.append((stage.entry, arguments))
+            cost += stage.cost
+
+        def work(chunk: Envs, lane: int) -> None:
+            for entry, arguments in calls:
+                entry(chunk, lane, arguments)
+
+        walkers = len(envs) * (1 + simulator.settings.num_people)
+        lanes = min(simulator.lanes, int(walkers * cost) // WALKERS_PER_THREAD)
+        run_in_chunks(work, envs, lanes, CHUNKS_PER_THREAD)
+
+    def _resolve(self, argument: NDArray | str) -> Any:
+        if not isinstance(argument, str):
+            return argument
+        if argument == "scenery":
+            return self.simulator.pool.scenery
+        return self._rows if argument == "rows" else self._images[argument]
+
+    def advance(self, envs: Envs) -> None:
+        self.simulator.sampler.steps_since_rotation += len(envs)
+        super().advance(envs)
+
+    def draw(self, envs: Envs, is_final: bool) -> None:
+        if self.simulator.settings.draws:
+            self._images = self.simulator.draw(envs)
+            self._rows[envs] = self.simulator.all_envs[: len(envs)]
+
+    def relabel(self, envs: Envs) -> None:
+        simulator = self.simulator
+        assert simulator.labeller
+        simulator.labeller.relabel(simulator.pool, simulator.state, envs, self._images["semantic"])
+
+    def collect(self, envs: Envs, is_final: bool) -> None:
+        task, (drawn, self._images) = self.simulator.task, (self._images, {})
+        images = {name: drawn[name] for name in self.simulator.settings.cameras}
+        has_endings = bool(np.count_nonzero(task.endings["outcome"]))
+        if is_final:
+            found = images | {name: values[envs] for name, values in task.senses.items()}
+        else:
+            images = self._for_every_env(images, envs)
+            self.keeps_images = (self._expects_masks and has_endings) or not images
+            self._kept = _copies(images) if self.keeps_images else {}
+            found = images | _copies(task.senses)
+        observations = {name: found[name] for name in task.observation_space.spaces}
+        endings = _copies(task.endings) if has_endings else {}
+        outputs = Outputs(observations, _copies(task.info), _copies(task.results), endings)
+        self._collected[is_final] = outputs
+
+    def _for_every_env(self, images: Arrays, envs: Envs) -> Arrays:
+        """Envs that were not drawn have the images that were kept, or else zeros."""
+        if (count := len(self._rows)) == len(envs):
+            return images
+        whole = self._kept or {
+            k: np.zeros((count, *v.shape[1:]), v.dtype) for k, v in images.items()
+        }
+        for name, rows in images.items():
+            whole[name][envs] = rows
+        return whole
+
+    def array(self, view: NDArray) -> NDArray:
+        return view
+
+    def mask_of(self, envs: Envs) -> NDArray[np.bool_]:
+        mask = np.zeros(len(self._rows), bool)
+        mask[envs] = True
+        return mask
+
+    def read_only(self, array: NDArray) -> NDArray:
+        array.flags.writeable = False
+        return array
+
+
+def _copies(views: Arrays) -> Arrays:
+    return {name: view.copy() for name, view in views.items()}

@@ -1,0 +1,1 @@
+"""People: behaviours choose where they go, and steering models get them past each other."""

@@ -1,0 +1,1 @@
+"""Robots: each turns an action into a move."""

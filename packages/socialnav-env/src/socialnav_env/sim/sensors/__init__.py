@@ -1,0 +1,1 @@
+"""Sensors. Each module here has `declare(setup)`, which gives a `Part`, or None if it is off."""

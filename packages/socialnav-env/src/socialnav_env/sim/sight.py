@@ -1,0 +1,90 @@
+"""Which people the robot's camera could see, whether or not it has one."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialnav_env.render.bvh import MAX_PENDING
+from socialnav_env.render.camera import to_frame
+from socialnav_env.render.ray_tree import MISS, first_hit
+from socialnav_env.render.rays import is_hidden
+from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, inlined
+from socialnav_env.runtime.launch import Kernel
+from socialnav_env.runtime.vectors import Vec, add, ground_distance, load, sub
+from socialnav_env.scenes.navigation.surface import advance
+from socialnav_env.sim.parts import Setup, Stage
+from socialnav_env.sim.people.distances import gap_to
+from socialnav_env.sim.pool import World, fields_in
+from socialnav_env.sim.state import State
+
+BODY_RADIUS_M, HEAD_HEIGHT_M = f32(0.2), f32(1.6)
+NO_INSTANCE = -2
+
+
+def sight_stage(setup: Setup, visible_out: NDArray) -> Stage:
+    """`visible_out` is (envs, people). Each device keeps its own kind of tree of the mesh."""
+    if setup.is_on_gpu:
+        return Stage(see_people_by_rays, "scenery", visible_out)
+    stacks = np.zeros((len(setup.state.half_planes), MAX_PENDING), np.int32)  # one for each lane
+    return Stage(see_people, "scenery", stacks, visible_out)
+
+
+@inlined
+def _may_see(world: World, rules: Record, robot: Record, person: Record) -> bool:
+    """Whether the camera faces someone. With no mesh, the floor must also lead to them."""
+    position, slot = load(robot.position), world.slots[robot.slot]
+    offset, gap = sub(load(person.position), position), gap_to(rules, person, position)
+    right, _, back = to_frame(offset, robot.yaw)
+    widest = HALF * rules.hfov * f32(math.pi / 180) + math.atan2(BODY_RADIUS_M, gap)
+    if gap >= FAR or abs(math.atan2(right, -back)) > widest:
+        return False
+    if slot.has_model:
+        return True
+    fields, move = fields_in(world, slot.robot_fields), (offset[0], ZERO, offset[2])
+    end = advance(fields.polygons, fields.patches, robot.polygon, position, move)[1]
+    return ground_distance(end, load(person.position)) <= BODY_RADIUS_M + rules.robot_radius
+
+
+@inlined
+def _sight_line(rules: Record, robot: Record, person: Record, line: int) -> tuple[Vec, Vec]:
+    """Line 0 leads to the person at the camera's height, and line 1 to their head."""
+    height = HEAD_HEIGHT_M if line else rules.robot_height
+    eye = add(load(robot.position), (ZERO, rules.robot_height, ZERO))
+    return eye, add(load(person.position), (ZERO, height, ZERO))
+
+
+@Kernel
+def see_people(
+    env: int, lane: int, world: World, state: State, scenery: Any, stacks: NDArray, out: NDArray
+) -> None:
+    rules, robot = state.rules[0], state.robots[env]
+    slot, models = world.slots[robot.slot], scenery.models
+    nodes, packets = models.nodes[slot.model.nodes :], models.packets[slot.model.packets :]
+    for number, person in enumerate(state.people[env]):
+        out[env, number] = _may_see(world, rules, robot, person)
+        for line in range(2 if out[env, number] and slot.has_model else 0):
+            eye, target = _sight_line(rules, robot, person, line)
+            out[env, number] = not is_hidden(nodes, packets, eye, target, NO_INSTANCE, stacks[lane])
+            if out[env, number]:
+                break
+
+
+@Kernel
+def see_people_by_rays(
+    env: int, lane: int, world: World, state: State, scenery: Any, out: NDArray
+) -> None:
+    rules, robot = state.rules[0], state.robots[env]
+    slot, models = world.slots[robot.slot], scenery.models
+    for number, person in enumerate(state.people[env]):
+        out[env, number] = _may_see(world, rules, robot, person)
+        for line in range(2 if out[env, number] and slot.has_model else 0):
+            (start, end), is_clear = _sight_line(rules, robot, person, line), True
+            for _ in range(2):  # a ray passes through back faces, so it is cast both ways
+                trees = models.forks, models.triangles, slot.model
+                is_clear &= first_hit(*trees, start, sub(end, start), ZERO, ONE)[1] == MISS
+                start, end = end, start
+            out[env, number] = is_clear
+            if is_clear:
+                break
