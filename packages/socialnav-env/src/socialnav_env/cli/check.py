@@ -42,7 +42,7 @@ def check_scenes(
     Args:
         scenes: A scene folder or file.
         episodes: Also check this dataset's episodes against the scenes.
-        split: Of the episodes.
+        split: The episodes' split.
         deep: Also load every mesh, bake its navmesh, and count episodes that cannot be played.
         robot_radius: Metres.
         robot_height: Metres.
@@ -93,7 +93,7 @@ def check_scenes(
 
 
 class _ScanCheck:
-    """A cell of the table from each method. It `loads` meshes and labels, and `bakes` if asked."""
+    """Each method gives one table cell. `loads` reads meshes and labels; `bakes`, navmeshes."""
 
     def __init__(self, path: Path, settings: Settings, loads: bool, bakes: bool) -> None:
         self._path, self._scan = path, Scan(path, settings.scene_up, True, settings.scene_scale)
@@ -140,7 +140,7 @@ class _ScanCheck:
 
 
 class _MapCheck:
-    """As `_ScanCheck`. A map is small, so it is always read."""
+    """`_ScanCheck` for a ROS map, which is small enough always to be read."""
 
     def __init__(self, path: Path, settings: Settings, bakes: bool) -> None:
         self._path, self._bakes = path, bakes

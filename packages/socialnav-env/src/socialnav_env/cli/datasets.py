@@ -42,11 +42,11 @@ def generate_episodes(
         scenes: A scene folder or file.
         out: The dataset's folder. It gets SPLIT/SPLIT.json.gz and a content file for each scene.
         task: ObjectNav needs scenes with labels.
-        split: Each has its own starts.
+        split: The split's name. Each split has different starts.
         per_scene: Episodes in each scene.
         robot_radius: Metres.
         robot_height: Metres.
-        view_point_distance: View points are this near their object, metres.
+        view_point_distance: The largest distance from a view point to its object, in metres.
         scene_up: The upward axis of the meshes.
         scene_scale: The metres in one unit of the meshes.
         renderer: With habitat, habitat-sim loads and bakes composite scenes.
@@ -92,8 +92,8 @@ def export_scenes(
 
     Args:
         out: A new folder. It gets scene_datasets and datasets, like habitat-lab's data folder.
-        split: Whose houses to take.
-        num_scenes: Its first houses.
+        split: The split to take houses from.
+        num_scenes: How many of the split's houses to export, from the first.
         per_scene: Episodes of each task in each house.
         robot_radius: Metres.
         robot_height: Metres.
@@ -121,7 +121,7 @@ def export_scenes(
 
 
 def prepare_export(draft: Path, final: Path) -> tuple[Path, Describe]:
-    """In a scene folder's draft: where houses go, and how episodes name them once it is final."""
+    """Set up a temporary scene folder. Returns where houses go, and how episodes name them."""
     (houses := draft / EXPORTED).mkdir(parents=True)
     config = final.absolute() / write_dataset_config(houses).relative_to(draft)
 
@@ -149,6 +149,7 @@ def write_split(
     count: int,
     describe: Describe,
 ) -> int:
+    """Write the episodes of the first `count` scenes. Returns how many were written."""
     write_top_file(folder, split, dataset)
     total = 0
     with progress_bar("Writing episodes", count, transient=True) as show:

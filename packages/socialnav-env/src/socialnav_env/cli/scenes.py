@@ -59,7 +59,7 @@ def show_scene(
 
 
 def _load(settings: Settings) -> Scene:
-    """As much of a file as there is, since a picture is how to find what is wrong with it."""
+    """Load as much of the scene as possible, since the picture is used to diagnose bad files."""
     path = Path(str(settings.scenes))
     needs = SceneNeeds(
         settings.robot_radius,

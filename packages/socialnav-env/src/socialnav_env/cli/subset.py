@@ -26,7 +26,7 @@ from socialnav_env.scenes.formats.export import write_scene
 
 STATISTICS_FILE = "statistics.csv"
 COLUMNS = ("euclidean_m", "geodesic_m", "steps")
-MAX_HOUSES, MAX_EPISODES = 100, 100_000  # when generating; the latter for a category in a house
+MAX_HOUSES, MAX_EPISODES = 100, 100_000  # for generated houses; episodes per category and house
 
 
 def make_subset(
@@ -94,8 +94,10 @@ def _generate(
     draft: Path, final: Path, scratch: Path, categories: Sequence[str], quotas: Sequence[Quota]
 ) -> list[Path]:
     """Export houses with enough episodes. Unseen ones come from `val`, which nothing trains on."""
-    for name in sorted(set(categories) - set(GOAL_CATEGORIES)):
-        raise ValueError(f"houses have no goal {name!r}; they have {', '.join(GOAL_CATEGORIES)}")
+    if unknown := set(categories) - set(GOAL_CATEGORIES):
+        raise ValueError(
+            f"houses have no goal {min(unknown)!r}; they have {', '.join(GOAL_CATEGORIES)}"
+        )
     if (count := max(sum(quota.values()) for quota in quotas)) > MAX_EPISODES:
         raise ValueError(
             f"{count:,} episodes of a category is too many; the most is {MAX_EPISODES:,}"
@@ -116,7 +118,7 @@ def _generate(
 
 
 def _measure(folder: Path, scenes: Path, split: str) -> list[tuple]:
-    """Means by goal. Steps are the oracle's. Episodes that cannot be played are left out."""
+    """Mean statistics per goal, over playable episodes. Step counts are the oracle's."""
     played = evaluate(
         "oracle", "ObjectNav-v0", scenes=scenes, episodes=folder, split=split
     ).episodes

@@ -1,4 +1,4 @@
-"""A command's terminal, which may lack a character, and may go away while the command runs."""
+"""Output and signal handling that survive a limited encoding or a closed terminal."""
 
 import contextlib
 import errno
@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 
 class _Output:
-    """Discards what is written once nobody can read it, so that the command can still save."""
+    """A stream that discards output once its reader has gone, so the command can still save."""
 
     def __init__(self, stream: TextIO) -> None:
         if isinstance(stream, io.TextIOWrapper):
@@ -40,7 +40,7 @@ class _Output:
 
 @contextlib.contextmanager
 def tolerant_output() -> Iterator[None]:
-    """Printing cannot fail for a missing character, a closed pipe or a dropped connection."""
+    """Keep printing from failing on an unencodable character, closed pipe or lost connection."""
     out: Any = _Output(sys.stdout)
     err: Any = _Output(sys.stderr)
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
@@ -52,7 +52,7 @@ def tolerant_output() -> Iterator[None]:
 
 @contextlib.contextmanager
 def handling_signals(names: Iterable[str], handler: Callable[..., Any]) -> Iterator[None]:
-    """Handle those of the signals that this system has. Under `nohup`, SIGHUP stays ignored."""
+    """Install `handler` for the named signals that exist here. SIGHUP stays ignored by `nohup`."""
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     previous = {
         number: signal.signal(number, handler)

@@ -24,20 +24,20 @@ EPISODE = record_type(
         ("is_playable", "i4"),  # whether the goal can be reached from the start
     ]
 )
-# Someone whose part a scenario fixes. `place` is the people's field that leads to `end`.
+# A scripted person in a scenario. `place` indexes the people's distance field that leads to `end`.
 ROLE = record_type([("place", "i8"), ("start", "f4", 3), ("end", "f4", 3), ("pace", "f4")])
-WANDERS = -1  # in place of a place
+WANDERS = -1  # the `place` of a person with no fixed destination
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedScene:
-    """A scene made ready for a split's episodes."""
+    """A scene with the render model, distance fields and episode data that a split needs."""
 
     number: int
     scene: Scene
     model: Model | None
     fields: DistanceFields  # the robot's; field i leads to the view points of goal i
-    rows: tuple[NDArray, ...] = ()  # what its dataset makes episodes from
+    rows: tuple[NDArray, ...] = ()  # the dataset's own arrays, from which it builds episodes
     roles: NDArray = field(default_factory=lambda: np.zeros(0, ROLE))
 
     @property
@@ -48,6 +48,8 @@ class LoadedScene:
 
 
 class Dataset(ABC):
+    """A split's numbered episodes. Scenes are loaded on demand."""
+
     goal_names: tuple[str, ...]  # by `objectgoal` value; empty for PointNav
     goal_categories: tuple[int, ...]  # each goal's `semantic` value, or -1 if it has none
     scene_count: int
@@ -57,11 +59,11 @@ class Dataset(ABC):
 
     @abstractmethod
     def scenes_of(self, indices: NDArray) -> NDArray:
-        """The scene of each episode."""
+        """The scene index of each episode index."""
 
     @abstractmethod
     def indices_in(self, scene: int) -> NDArray:
-        """The episodes of one scene."""
+        """The episode indices of one scene."""
 
     @abstractmethod
     def scene_sizes(self) -> NDArray:
@@ -69,10 +71,10 @@ class Dataset(ABC):
 
     @abstractmethod
     def contents(self, scene_count: int) -> Contents:
-        """What the first so many scenes, and their episodes, are known by."""
+        """Content hashes that identify the first `scene_count` scenes and their episodes."""
 
     def episode_id(self, loaded: LoadedScene, index: int) -> str | None:
-        """What the episode's file calls it, if it comes from one."""
+        """The episode's id in its file, or None for a generated episode."""
         return None
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Episodes drawn from their index, in generated houses or in the user's scenes."""
+"""Episodes sampled with their index as the seed, in generated houses or the user's scenes."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -44,6 +44,8 @@ REDRAWS = 64
 
 
 class GeneratedDataset(Dataset):
+    """Generated episodes in the scene `files`, or in generated houses if that is None."""
+
     def __init__(
         self,
         split: str,
@@ -148,7 +150,7 @@ class GeneratedDataset(Dataset):
 
 
 def _keep_to(area: StartArea, fields: DistanceFields, key: str, episodes: NDArray) -> None:
-    """Draw again each start that is outside the area. One that stays so cannot be played."""
+    """Resample starts that lie outside the area. Mark those that still do as unplayable."""
     for attempt in range(REDRAWS + 1):
         is_outside = (episodes["is_playable"] > 0) & ~area.holds(episodes["start"])
         if not is_outside.any():
@@ -161,7 +163,7 @@ def _keep_to(area: StartArea, fields: DistanceFields, key: str, episodes: NDArra
 
 
 def _house_goals(house: int) -> NDArray:
-    """Houses take the categories in turn, which spreads a split's episodes evenly over them."""
+    """A house's goal categories, assigned round-robin to balance them over a split."""
     return (house * GOALS_PER_HOUSE + np.arange(GOALS_PER_HOUSE)) % len(GOAL_CATEGORIES)
 
 

@@ -23,11 +23,13 @@ START_TOLERANCE_M = 0.5  # a start farther from the navmesh was made for another
 
 
 class HabitatDataset(Dataset):
+    """Episodes read from Habitat's ObjectNav-v1 or PointNav-v1 files."""
+
     def __init__(
         self, episodes: Path, split: str, scenes: Path, needs: SceneNeeds, finds_objects: bool
     ) -> None:
         paths, self._needs, self._finds_objects = list_split(episodes, split), needs, finds_objects
-        # The goals are in the top file or, failing that, in every other.
+        # Goal categories are listed in the top-level file, or else in each content file.
         self._read_goal_table([read_episode_file(path) for path in paths[:2]], paths)
         surveys = survey(paths)
         scene_ids = list(dict.fromkeys(name for each in surveys for name in each.scenes))
@@ -76,8 +78,10 @@ class HabitatDataset(Dataset):
         if ((file.rows["category"] >= 0) != self._finds_objects).any():
             kind = "PointNav" if self._finds_objects else "ObjectNav"
             raise ValueError(f"{file.path} holds {kind} episodes; use {kind}-v0 or Social{kind}-v0")
-        for name in set(file.categories) - set(self._goal_ids):
-            raise ValueError(f"{file.path}: {name!r} is not in 'category_to_task_category_id'")
+        if unknown := set(file.categories) - set(self._goal_ids):
+            raise ValueError(
+                f"{file.path}: {min(unknown)!r} is not in 'category_to_task_category_id'"
+            )
         return file
 
     def __len__(self) -> int:
@@ -156,7 +160,9 @@ def _scene_paths(scene_ids: list[str], scenes: Path) -> dict[str, Path]:
         found = find_scenes(scenes, scene_ids)
         if missing := [scene_id for scene_id in scene_ids if scene_id not in found]:
             expected = scenes / missing[0].removeprefix("data/scene_datasets/").lstrip("/")
-            others = f", nor are {len(missing) - 1} other scenes there" * (len(missing) > 1)
+            others = ""
+            if len(missing) > 1:
+                others = f", nor are {len(missing) - 1} other scenes there"
             raise FileNotFoundError(
                 f"the episodes need the scene {missing[0]!r}, but neither {expected} nor its "
                 f".navmesh exists{others}; `scenes` should be Habitat's scene_datasets folder"

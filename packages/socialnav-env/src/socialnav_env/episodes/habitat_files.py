@@ -26,6 +26,8 @@ _CONTENT_PATTERN = "{data_path}/content/{scene}.json.gz"
 
 
 class EpisodeFile(NamedTuple):
+    """One parsed episode file."""
+
     path: Path
     rows: NDArray
     view_points: NDArray
@@ -39,7 +41,7 @@ class EpisodeFile(NamedTuple):
 
 
 def list_split(episodes: Path, split: str) -> list[Path]:
-    """A split's top file and then its content files, in the order that Habitat reads them."""
+    """A split's top-level file and then its content files, in the order that Habitat reads."""
     if episodes.is_dir():
         top = episodes / split / f"{split}.json.gz"
         if not top.is_file():
@@ -74,6 +76,7 @@ def read_episode_file(path: Path) -> EpisodeFile:
 
 
 def read_text(path: Path) -> bytes:
+    """A `.json` or `.json.gz` file's bytes, decompressed."""
     data = require_content(path).read_bytes()
     try:
         return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
@@ -148,7 +151,7 @@ def _parse(path: Path) -> Arrays:
 
 
 def _category_of(episode: dict[str, Any]) -> Any:
-    """An ObjectNav episode's own or, as in older files, its first goal's. PointNav has none."""
+    """The episode's category or, in older files, its first goal's. PointNav has none."""
     if (name := episode.get("object_category")) is None and episode.get("goals"):
         goal = episode["goals"][0]
         return goal.get("object_category") if "view_points" in goal else None
@@ -190,7 +193,7 @@ def _numbers(rows: list, count: int, culprit: str, key: str) -> NDArray:
 
 @contextlib.contextmanager
 def _without_collecting() -> Iterator[None]:
-    """Looking for cycles among millions of new objects takes longer than parsing them."""
+    """Pause the garbage collector, which takes longer on millions of objects than parsing does."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

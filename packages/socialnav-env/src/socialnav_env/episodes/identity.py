@@ -9,7 +9,7 @@ from typing import Any
 
 from socialnav_env.scenes.formats.layout import beside, is_map, navmeshes_beside, scene_stem
 
-# A split can hold tens of gigabytes, so a larger file is known by its size and some blocks of it.
+# A split can hold tens of gigabytes, so larger files are hashed by size and sampled blocks.
 WHOLE_BYTES, BLOCKS, BLOCK_BYTES = 2**20, 16, 2**14
 _HOUSE_NAME = re.compile(r"(train|val|test)-\d{4}")
 
@@ -27,7 +27,7 @@ def short_digest(data: bytes) -> str:
 
 
 def describe_scene(path: Path, episodes_key: str) -> list[str]:
-    """A scene file's entry in `Contents`. An exported house is also known by its name."""
+    """A scene file's entry in `Contents`. An exported house's entry also has its name."""
     name = scene_stem(path)
     is_navmesh = path.suffix.lower() == ".navmesh"
     if is_navmesh and beside(path, ".glb").is_file():
@@ -35,7 +35,7 @@ def describe_scene(path: Path, episodes_key: str) -> list[str]:
     elif not path.is_file():
         path = navmeshes_beside(path)[0]
     digest, files = "", [path]
-    if is_map(path):  # many maps have the same YAML file, so a map is known by its image too
+    if is_map(path):  # many maps have identical YAML files, so the image is hashed too
         from socialnav_env.scenes.formats.ros_map import read_map_file
 
         files.append(read_map_file(path).image)
@@ -66,7 +66,7 @@ def scene_entries(contents: Contents) -> list[list[str]]:
 
 
 def find_shared(contents: Contents, others: Iterable[Contents]) -> tuple[list[bool], list[bool]]:
-    """For each scene of `contents`: whether the others have it, and whether with its episodes."""
+    """For each scene: whether `others` contain it, and whether with the same episodes."""
     entries = [entry for other in others for entry in scene_entries(other)]
     scenes = {name for key, _, house in entries for name in (key, house) if name}
     episodes = {(key, part) for key, parts, _ in entries for part in parts.split()}

@@ -12,8 +12,8 @@ from socialnav_env.scenes.navigation.surface import snap_all
 from socialnav_env.scenes.scene import SceneNeeds, scene_of
 
 SPLIT = "scenarios"
-BUILDINGS, STARTS = 10, 5  # of each scenario, and in each building
-START_SPREAD_M, YAW_SPREAD_RAD = 0.12, 0.04  # either way
+BUILDINGS, STARTS = 10, 5  # buildings per scenario, and starts per building
+START_SPREAD_M, YAW_SPREAD_RAD = 0.12, 0.04  # the largest offsets, plus or minus
 
 
 def scenario_of(scene_name: str) -> str:
@@ -21,6 +21,8 @@ def scenario_of(scene_name: str) -> str:
 
 
 class ScenarioDataset(GeneratedDataset):
+    """Scripted encounters with people, in small generated buildings."""
+
     def __init__(self, needs: SceneNeeds, finds_objects: bool, view_point_distance: float) -> None:
         super().__init__("test", None, needs, finds_objects, view_point_distance)
         self.scene_count, self.per_scene = BUILDINGS * len(SCENARIOS), STARTS

@@ -20,13 +20,13 @@ _SAMPLES_PER_M2 = 1000
 
 
 class StartArea(NamedTuple):
-    """What ObjectNav's starts keep to."""
+    """The area in which ObjectNav episodes may start."""
 
     is_floor: NDArray[np.bool_]  # for each polygon
-    furniture: NDArray[np.int64]  # the sorted voxels that hold its level surfaces
+    furniture: NDArray[np.int64]  # sorted ids of the voxels that hold furniture's level surfaces
 
     def holds(self, spots: NDArray) -> NDArray[np.bool_]:
-        """For each SPOT. A navmesh can climb a low bed, so its islands alone do not say."""
+        """Whether each SPOT is inside. A navmesh can climb a low bed, so voxels are checked too."""
         near = spots["position"] + np.array([[[0, -0.2, 0]], [[0, 0, 0]], [[0, 0.2, 0]]])
         voxels = _voxels(near)
         is_covered = np.searchsorted(self.furniture, voxels, "right") > np.searchsorted(
@@ -48,7 +48,7 @@ def find_start_area(navmesh: Navmesh, mesh: Mesh) -> StartArea:
 
 
 def main_island(navmesh: Navmesh) -> NDArray:
-    """The first and the stop polygon of PointNav's island: the largest on the lowest storey."""
+    """The polygon range (start, stop) of the largest island on the lowest storey, for PointNav."""
     islands = Islands(navmesh)
     areas = np.where(islands.furniture(), 0, islands.areas)
     is_big = areas >= areas.max() / 4
@@ -57,5 +57,5 @@ def main_island(navmesh: Navmesh) -> NDArray:
 
 
 def _voxels(points: NDArray) -> NDArray[np.int64]:
-    """One number for the voxel of each of (..., 3) points."""
+    """The voxel id of each of (..., 3) points."""
     return np.floor(points / _VOXEL_M).astype(np.int64) @ np.array([2**42, 2**21, 1])

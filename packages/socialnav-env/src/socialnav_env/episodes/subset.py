@@ -30,7 +30,7 @@ def write_subset(
     names: Sequence[str] | None,
     seed: int,
 ) -> list[str]:
-    """Give each quota a scene: the one named, or the next that has enough. Returns their names."""
+    """Fill each quota from the named scene, or the next with enough episodes. Returns the names."""
     tables = {key: value for key, value in _read(files[0]).items() if key.startswith("category_")}
     holders: dict[str, list[Path]] = {}
     for path, (scene_ids, *_) in zip(files, survey(files), strict=True):
@@ -88,7 +88,7 @@ def _count(scene_id: str, paths: list[Path], categories: Sequence[str]) -> dict[
 def _sample(
     scene_id: str, documents: list[dict], categories: Sequence[str], quota: Quota, seed: int
 ) -> dict[str, dict[str, Any]]:
-    """Each split's episodes of one scene, with the categories in turn, and their goals."""
+    """Sample one scene's episodes for each split, alternating categories, with their goals."""
     rng, decks = np.random.default_rng(seed), []
     episodes = [each for document in documents for each in document["episodes"]]
     episodes = [each for each in episodes if each["scene_id"].replace("\\", "/") == scene_id]
@@ -112,7 +112,7 @@ def _sample(
 
 
 def straight_distances(files: list[Path]) -> list[float]:
-    """From each episode's start to its nearest view point, in the split's order."""
+    """The Euclidean distance in metres from each episode's start to its nearest view point."""
     distances = []
     for file in map(read_episode_file, files):
         for row in file.rows:

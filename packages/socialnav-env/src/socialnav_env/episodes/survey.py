@@ -19,9 +19,11 @@ _START = b'"start_position"'  # once in each episode
 
 
 class Survey(NamedTuple):
+    """The scenes that one episode file refers to."""
+
     scenes: list[str]  # the file's scene ids
-    owners: NDArray[np.int32]  # each episode's, among them
-    digest: str  # of its text, however that is compressed
+    owners: NDArray[np.int32]  # (episodes,), indices into `scenes`
+    digest: str  # a hash of the decompressed text
 
 
 def survey(paths: list[Path]) -> list[Survey]:

@@ -1,4 +1,4 @@
-"""Where a robot has found an object: on the navmesh, near it and in sight of it."""
+"""View points: navmesh positions that are near a goal object and have a line of sight to it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,9 +16,9 @@ from socialnav_env.scenes.mesh import Mesh
 from socialnav_env.scenes.navigation.navmesh import Navmesh
 from socialnav_env.scenes.navigation.surface import NOWHERE, SPOT, clearance, on_surface
 
-# A square grid this fine has a point within 0.1 m, the success distance, of everywhere.
+# With this grid spacing, every position is within 0.1 m, the success distance, of a grid point.
 SPACING_M = 0.125
-SAMPLES = 64  # points that stand for an object's surface
+SAMPLES = 64  # points sampled on each object's surface
 RAYS = 6  # lines of sight tried from each grid point
 STOREY_M = f32(2)  # an object farther than this above or below the camera is on another floor
 
@@ -35,7 +35,9 @@ TARGET = record_type(
 
 
 class GoalObject(NamedTuple):
-    goal: int  # its category's place among those asked for
+    """One instance of a goal category, with its view points."""
+
+    goal: int  # its category's index among those requested
     instance: int
     centre: NDArray
     view_points: NDArray  # SPOT
@@ -123,7 +125,7 @@ def _sample_objects(mesh: Mesh, categories: Sequence[int]) -> NDArray:
     normals = np.cross(b - a, c - a, axis=0)
     areas = np.concatenate([[0], np.cumsum(np.linalg.norm(normals, axis=0) + 1e-9, dtype=float)])
     bounds = areas[[*starts, len(members)]]
-    # Additive sequences of irrational steps: any few consecutive samples lie far apart.
+    # A low-discrepancy sequence, so that consecutive samples lie far apart.
     share, u, v = (np.arange(1, SAMPLES + 1) * [[0.819173], [0.671044], [0.549700]]) % 1
     picks = np.searchsorted(areas, bounds[:-1, None] + share * np.diff(bounds)[:, None]) - 1
     u, v = np.where(u + v > 1, (1 - u, 1 - v), (u, v))
@@ -164,7 +166,7 @@ def _look(
 ) -> None:
     for target in targets:
         sees, instance = sees_out[target.goal], i64(target.instance)
-        first = 0  # the sample that the last spot saw, which its neighbour likely sees too
+        first = 0  # start with the sample that was visible from the previous grid point
         for index, spot in enumerate(spots):
             eye = spot.position[0], spot.position[1] + eye_height, spot.position[2]
             if sees[index] or not _is_near(target, eye, reach):

@@ -22,7 +22,7 @@ def write_top_file(folder: Path, split: str, dataset: GeneratedDataset) -> None:
 def write_episodes(
     path: Path, dataset: GeneratedDataset, loaded: LoadedScene, count: int, shared: dict[str, str]
 ) -> int:
-    """Write a scene's first playable episodes, and return how many. Each gets `shared` too."""
+    """Write a scene's first playable episodes, each with the `shared` fields. Returns the count."""
     episodes = dataset.episodes(loaded, dataset.indices_in(loaded.number)[:count])
     episodes = episodes[episodes["is_playable"] > 0]
     if dataset.goal_names:

@@ -8,7 +8,7 @@ from socialnav_env.runtime.jit import FAR, HALF, ONE, Record, compiled, f32, inl
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, add, load, store, sub
 
-# A node's children, and a leaf's triangles. Loops this long are the shortest that get vectorised.
+# Children per node, and triangles per leaf. Shorter loops are not vectorised.
 BRANCHES = 16
 NODE = record_type(
     [
@@ -19,8 +19,8 @@ NODE = record_type(
 )
 BINS = 8
 _MAX_DEPTH = STACK_DEPTH - 1  # of the binary tree
-_HALVING_DEPTH = _MAX_DEPTH - 25  # halving from here on fits any mesh within _MAX_DEPTH
-MAX_PENDING = _MAX_DEPTH * BRANCHES  # children that a walk may have yet to visit
+_HALVING_DEPTH = _MAX_DEPTH - 25  # median splits from here fit any mesh within _MAX_DEPTH
+MAX_PENDING = _MAX_DEPTH * BRANCHES  # the size of a traversal's stack
 
 Box = tuple[Vec, Vec]  # lowest and highest corner
 _EMPTY = ((FAR, FAR, FAR), (-FAR, -FAR, -FAR))
@@ -34,7 +34,7 @@ _FORK = record_type(
 def build_binary_tree(
     corners: NDArray[np.float32], leaf_size: int, tries_every_axis: bool
 ) -> tuple[NDArray, NDArray[np.int32]]:
-    """The forks, root first, and the order of the triangles, of which each fork has a range."""
+    """The binary nodes (forks), root first, and the triangle order that their ranges index."""
     a, b, c = corners.transpose(1, 0, 2)
     boxes = np.empty(len(corners), _BOX)
     boxes["low"] = np.minimum(np.minimum(a, b), c)
@@ -177,7 +177,7 @@ def _grow(
 
 @compiled
 def _widen(forks: NDArray, order: NDArray, nodes_out: NDArray, leaves_out: NDArray) -> int:
-    """Gather forks into wide nodes. A node still to be filled has its fork as its first child."""
+    """Collapse binary nodes into wide ones. An unfilled node holds its fork as its first child."""
     index, node_count, leaf_count = 0, 1, 0
     while index < node_count:
         node, count = nodes_out[index], 1

@@ -1,4 +1,4 @@
-"""A pinhole camera, and how it sees one placed model."""
+"""A pinhole camera, and its projection of one placed model."""
 
 import math
 from typing import NamedTuple
@@ -10,6 +10,8 @@ Projection = tuple[Vec, Vec, Vec, Vec]  # a VIEW's eye, x, y and w, held in regi
 
 
 class Camera(NamedTuple):
+    """A pinhole camera's pose, in metres in the world frame, and its intrinsics."""
+
     position: Vec
     yaw: float  # radians, left positive
     pitch: float  # radians, up positive
@@ -20,12 +22,13 @@ class Camera(NamedTuple):
 
 
 def focal_length(width: int, hfov_degrees: float) -> float:
+    """The focal length in pixels of an image `width` pixels wide."""
     return width / 2 / math.tan(math.radians(hfov_degrees) / 2)
 
 
 @inlined
 def heading(yaw: float) -> Vec:
-    """The level direction that a yaw faces."""
+    """The horizontal unit vector that a yaw faces."""
     return -math.sin(yaw), ZERO, -math.cos(yaw)
 
 
@@ -38,7 +41,7 @@ def to_frame(offset: Vec, yaw: float) -> Vec:
 
 @portable
 def aim(camera: Camera, model: Record, position: Vec, yaw: float, view_out: Record) -> None:
-    """Fill a VIEW with the camera as a model standing at `position`, turned by `yaw`, sees it."""
+    """Fill a VIEW with the camera in the frame of a model at `position`, turned by `yaw`."""
     level = heading(camera.yaw - yaw)
     sin, cos = math.sin(camera.pitch), math.cos(camera.pitch)
     forward = level[0] * cos, sin, level[2] * cos

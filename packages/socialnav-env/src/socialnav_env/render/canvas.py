@@ -20,7 +20,7 @@ TILE_SIDE = 1 << TILE_BITS
 TILE_PIXELS = TILE_SIDE**2
 NEAR = f32(0.01)  # metres
 MAX_VIEWS = 64
-FEWEST_SHADERS, MOST_SHADERS = 8, 256  # kept, so that a row of tiles can reuse the last row's
+FEWEST_SHADERS, MOST_SHADERS = 8, 256  # cached, so that a row of tiles can reuse the last row's
 _ROWS, _COLUMNS = np.indices((TILE_SIDE, TILE_SIDE), np.float32).reshape(2, -1)
 
 # Sensor name: channels and type.
@@ -38,7 +38,7 @@ TILE = record_type([("ranks", "i4", TILE_PIXELS), ("ids", "i4", TILE_PIXELS)])
 # A box or triangle on the screen: the pixels it may cover, and the nearness it may reach.
 _FOOTPRINT = [("left", "i4"), ("right", "i4"), ("top", "i4"), ("bottom", "i4"), ("nearest", "f4")]
 PENDING = record_type([*_FOOTPRINT, ("child", "i4")])
-# A node's boxes or a packet's triangles, worked on side by side.
+# A node's boxes or a packet's triangles, laid out for SIMD.
 BUNDLE = record_type(
     [
         *((name, kind, BRANCHES) for name, kind in _FOOTPRINT),
@@ -47,7 +47,7 @@ BUNDLE = record_type(
         ("survivors", "i4", BRANCHES),
     ]
 )
-# How to paint a packet's triangles, side by side.
+# Shading coefficients for a packet's triangles, laid out for SIMD.
 SHADER = record_type(
     [
         # For u, v, red, green and blue: (per x · x + per y · y + offset) × depth + base.
@@ -56,7 +56,7 @@ SHADER = record_type(
         ("least_nearness", "f4", BRANCHES),
         *(
             (name, "i4", BRANCHES) for name in ("textures", "tints")
-        ),  # copied while they are at hand
+        ),  # copied here while they are in the cache
     ]
 )
 
@@ -109,7 +109,7 @@ _tiles_along = tiles_along.py_func  # type: ignore[attr-defined]  # for calls fr
 
 
 def _aligned_zeros(lanes: int, length: int, dtype: np.typing.DTypeLike) -> NDArray:
-    """Rows that start on a cache line, so that no vector straddles two, nor two threads one."""
+    """Cache-line-aligned rows, which avoid split vector loads and false sharing."""
     line, size = 64, np.dtype(dtype).itemsize
     step = line // np.gcd(line, size)
     length = -(-length // step) * step
@@ -167,15 +167,17 @@ def frame_of(frames: Frames, env: int) -> Frames:
 
 @inlined
 def place_in_tile(pixel: int) -> tuple[float, float]:
+    """The (x, y) of a pixel index within its tile."""
     return _COLUMNS[pixel], _ROWS[pixel]
 
 
 @inlined
 def rank(nearness: float) -> int:
-    """A float's bits, which sort as it does. A loop's least integer vectorises; a float's not."""
+    """A float's bits as an integer of the same order. Only integer minimums vectorise."""
     return np.float32(nearness).view(np.int32)  # type: ignore[return-value]
 
 
 @inlined
 def nearness_of(rank_: int) -> float:
+    """The inverse of `rank`."""
     return np.int32(rank_).view(np.float32)  # type: ignore[return-value]

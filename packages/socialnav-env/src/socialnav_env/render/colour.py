@@ -74,7 +74,7 @@ def _apply_shader(
     tile: Record,
     buffer_out: Record,
 ) -> int:
-    """Paint the pixels that hold `id_`. Returns the next id down."""
+    """Paint the pixels that hold `id_`. Returns the next lower id in the tile."""
     next_id = i32(0)
     for pixel in range(TILE_PIXELS):
         (x, y), depth, held = place_in_tile(pixel), buffer_out.depths[pixel], tile.ids[pixel]
@@ -110,7 +110,7 @@ def _pack_row(pixels: NDArray, start: int, words_out: NDArray) -> None:
 
 @portable
 def paint_tile(models: Models, tile: Record, left: float, top: float, canvas: Canvas) -> None:
-    """Fill the buffer's `rgb`, given its `depths`. `shader_ids` must be cleared for each frame."""
+    """Fill the tile buffer's `rgb` from its `depths`. Clear `shader_ids` before each frame."""
     buffer, id_ = canvas.buffer[0], i32(0)
     for pixel in range(TILE_PIXELS):
         id_ = max(id_, tile.ids[pixel])

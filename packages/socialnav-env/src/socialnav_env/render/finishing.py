@@ -1,4 +1,4 @@
-"""The last steps of a picture for people: smoothing it, and writing on it."""
+"""Anti-aliasing and captions, for figures and videos."""
 
 import functools
 
@@ -38,7 +38,7 @@ def _average_squares(rows: NDArray, means: NDArray, rows_out: NDArray) -> None:
 
 
 def captioned(image: Pillow.Image, text: str) -> Pillow.Image:
-    """Write, in place, in the top left corner of an image that has its final size."""
+    """Draw text, in place, in the top left corner of an image that has its final size."""
     x = 0.0
     for word in text.split(" "):
         stamp, advance = _stamp(word)
@@ -54,7 +54,7 @@ def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 @functools.lru_cache(1024)
 def _stamp(word: str) -> tuple[Pillow.Image, float]:
-    """A word on a clear ground, and the pixels from it to the next. Outlining text is slow."""
+    """A word on a transparent background, and its advance in pixels. Outlining text is slow."""
     (x, y), advance = (SMOOTHING * side for side in TEXT_CORNER), _font().getlength(word + " ")
     stamp = Pillow.new("RGBA", (2 * x + round(advance), y + 22 * SMOOTHING), (*PAPER, 0))
     ImageDraw.Draw(stamp).text((x, y), word, INK, _font(), stroke_width=_OUTLINE, stroke_fill=PAPER)

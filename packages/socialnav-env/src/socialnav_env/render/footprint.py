@@ -1,4 +1,4 @@
-"""Where boxes and triangles fall on the screen, worked out a bundle at a time."""
+"""Screen-space bounds of boxes and triangles, computed for one node or packet at a time."""
 
 from socialnav_env.render.bvh import BRANCHES, box_of
 from socialnav_env.render.camera import Camera, Projection, project
@@ -137,7 +137,7 @@ def project_triangles(
 ) -> int:
     """Find the footprints and planes of a packet's triangles. Returns how many may show.
 
-    `is_ahead` says that its box is wholly past the near plane, which spares the clipping.
+    `is_ahead` means that its box is wholly past the near plane, so clipping is skipped.
     """
     if is_ahead:  # a constant in each call, so that neither loop has a branch
         _project_packet(camera, projection, packet, True, bundle_out)

@@ -14,11 +14,11 @@ from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec
 from socialnav_env.scenes.mesh import MAX_TRIANGLES, Image, Mesh
 
-PLACE_BITS = 24  # of a triangle's place: its packet × BRANCHES + its branch
+PLACE_BITS = 24  # bits of a triangle's index: its packet × BRANCHES + its branch
 MIP_LEVELS = 9
 MAX_TEXTURE_SIDE = 8192
 
-# The triangles of a leaf, side by side. Unused branches have no area.
+# A leaf's triangles, laid out for SIMD. Unused branches have no area.
 PACKET = record_type(
     [
         ("corners", "f4", (3, 3, BRANCHES)),
@@ -53,6 +53,7 @@ class Model(NamedTuple):
 
 
 def bake_model(mesh: Mesh) -> Model:
+    """Build a mesh's bounding volume hierarchy, and pack its triangles for the renderer."""
     if not 0 < len(mesh) <= MAX_TRIANGLES:
         raise ValueError(f"a mesh needs 1 to {MAX_TRIANGLES:,} triangles, not {len(mesh):,}")
     nodes, leaves = build_bvh(mesh.corners)
@@ -80,17 +81,17 @@ def corner_of(packet: Record, corner: int, branch: int) -> Vec:
 
 
 class Models(NamedTuple):
-    """Every resident model, end to end."""
+    """The concatenated arrays of every loaded model."""
 
     nodes: NDArray
     packets: NDArray
-    surfaces: NDArray  # in step with `packets`
+    surfaces: NDArray  # one for each packet
     mips: NDArray  # MIP_LEVELS for each texture
     texels: NDArray[np.uint32]  # red in the lowest byte
 
 
 class RayModels(NamedTuple):
-    """The same, as the ray caster reads them."""
+    """`Models` in the layout that the ray caster reads."""
 
     forks: NDArray
     triangles: NDArray
@@ -101,7 +102,7 @@ class RayModels(NamedTuple):
 
 class _TextureSet:
     def __init__(self, images: tuple[Image, ...], mips: int, texels: int) -> None:
-        self.images = images  # held so that no other tuple can take its id
+        self.images = images  # keeps the tuple alive, so that its id() is not reused
         self.mips, self.texels = mips, texels
         self.users = 0
 
@@ -174,7 +175,7 @@ class ModelStore:
 
 
 def _mipmap(image: Image) -> list[NDArray[np.uint32]]:
-    """Ever smaller copies. Their sides are powers of two, so that a bit mask wraps them."""
+    """The mip levels. Their sides are powers of two, so that a bit mask wraps coordinates."""
     level = Pillow.fromarray(image).convert("RGBX")
     width, height = (min(1 << (side - 1).bit_length(), MAX_TEXTURE_SIDE) for side in level.size)
     level = level.resize((width, height), Pillow.Resampling.BILINEAR)

@@ -23,7 +23,7 @@ LEAST_SHARE = 0.1  # of the largest storey's area
 
 
 def draw_overview(scene: Scene, eye_height: float) -> Pillow.Image:
-    """Roofs and the tops of furniture are left out. With a mesh, the navmesh may be empty."""
+    """Draw the overview, without roofs or furniture tops. With a mesh, the navmesh may be empty."""
     scene = replace(scene, navmesh=_floors(scene), mesh=scene.mesh and _lit_if_plain(scene.mesh))
     polygons, studio = scene.navmesh.polygons, scene.mesh and Studio(scene.mesh)
     storeys = _storeys(polygons)
@@ -54,7 +54,7 @@ def _floors(scene: Scene) -> Navmesh:
 
 
 def _lit_if_plain(mesh: Mesh) -> Mesh:
-    """Nothing is lit, so a scan that has no colours would be one blank shape."""
+    """Shade a mesh that has no colours, which the unlit renderer would draw as one flat shape."""
     if mesh.textures or (mesh.colours != mesh.colours[0, 0]).any():
         return mesh
     normals = area_vectors(mesh.corners)
@@ -64,7 +64,7 @@ def _lit_if_plain(mesh: Mesh) -> Mesh:
 
 
 def _poses(scene: Scene, polygons: NDArray, height: float) -> list[tuple[float, ...]]:
-    """Four of x, y, z and yaw: from large polygons far apart, towards the storey's middle."""
+    """Four (x, y, z, yaw) poses on large, distant polygons, facing the storey's middle."""
     if scene.mesh and not len(polygons):
         x, _, z = scene.mesh.corners.mean(axis=(0, 1))
         return [(x, height, z, turn * math.pi / 2) for turn in range(4)]

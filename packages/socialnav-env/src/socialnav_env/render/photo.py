@@ -36,7 +36,7 @@ def _expose(
 
 
 class Studio:
-    """Takes any number of pictures of one mesh."""
+    """Renders one mesh from any number of poses."""
 
     def __init__(self, mesh: Mesh) -> None:
         self._store = ModelStore()

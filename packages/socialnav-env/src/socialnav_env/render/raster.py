@@ -1,6 +1,6 @@
 """Finds the nearest triangle at each pixel.
 
-The hierarchy is walked from near to far, so most of a house is rejected by the box.
+The hierarchy is traversed from near to far, so most of a house is culled by its bounding boxes.
 """
 
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ from socialnav_env.render.models import PLACE_BITS, Models
 from socialnav_env.runtime.jit import FAR, HALF, ZERO, Record, f32, i32, inlined, portable, unsigned
 from socialnav_env.runtime.vectors import Vec
 
-# A pixel's id is a tag above PLACE_BITS, and the triangle's place + 1 below. The tag is the
+# A pixel's id is a tag above PLACE_BITS, and the triangle's index + 1 below. The tag is the
 # category for view 0, the scene, and PERSON_TAG + the view for the others. 0 is an empty pixel.
 PERSON_TAG = MAX_VIEWS
 SIGN_BIT = i32(-(2**31))
@@ -99,7 +99,7 @@ def _fill_triangle(bundle: Record, branch: int, id_: int, across: int, canvas: C
                 # Outside any edge, the sign bit makes the nearness lose to everything.
                 new = i32(min(rank(_value(depth, x, y)), nearest) | i32(edges & SIGN_BIT))
                 old = tile.ranks[pixel]
-                # Arithmetic, since a choice would become a masked store, which is slow on AMD.
+                # Arithmetic, since a conditional would become a masked store, which is slow on AMD.
                 tile.ids[pixel] = i32(i32(tile.ids[pixel] ^ id_) & -i32(new <= old)) ^ id_
                 tile.ranks[pixel] = max(new, old)
                 farthest = min(farthest, max(new, old))
@@ -128,7 +128,7 @@ def _shows_through(box: Record, across: int, canvas: Canvas) -> bool:
 
 @inlined
 def _push_sorted(node: Record, bundle: Record, count: int, start: int, pending: NDArray) -> None:
-    """Stack a node's surviving children so that the nearest comes off first."""
+    """Push a node's unculled children so that the nearest is popped first."""
     for branch in bundle.survivors[:count]:
         branch = unsigned(branch)
         place, order = start, bundle.order[branch]

@@ -52,7 +52,7 @@ def uv_gradient(surfaces: Record, component: int, branch: int, weights: Weights)
 
 @inlined
 def colour_gradient(surfaces: Record, component: int, branch: int, weights: Weights) -> Gradient:
-    # The half rounds colours to the nearest, and keeps them from dipping below zero.
+    # Adding a half rounds colours to the nearest, and keeps them from dipping below zero.
     return _gradient(_at_corners(surfaces.colours, component, branch), HALF, weights)
 
 
@@ -94,7 +94,7 @@ def texture_in_tile(
         _change_per_pixel(uv[1], nearness, centre) * f32(1 << full.height_bits),
     )
     here = max(dot(nearness, centre), least_nearness)
-    exponent = (rank(texels / (f32(0.85) * here * here)) >> 23) - 127  # a float's, so its log2
+    exponent = (rank(texels / (f32(0.85) * here * here)) >> 23) - 127  # the float's exponent: log2
     mip = mips[unsigned(first_mip + min(max(exponent, 0), MIP_LEVELS - 1))]
     width_bits = i32(mip.width_bits & 15)
     width, height = i32(1 << width_bits), i32(1 << mip.height_bits)
@@ -128,4 +128,5 @@ def _product(texel: int, colour: int, shift: int) -> int:
 
 @inlined
 def modulate(texel: int, colour: int) -> int:
+    """Multiply two packed RGB colours, channel by channel."""
     return _product(texel, colour, 0) | _product(texel, colour, 8) | _product(texel, colour, 16)

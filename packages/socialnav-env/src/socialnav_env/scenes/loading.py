@@ -29,7 +29,7 @@ MIN_PERSON_HEIGHT_M = 1.5  # a scan's doorways can be lower than a generated hou
 
 
 def load_scene(path: Path, needs: SceneNeeds, known: Mapping[str, str] | None = None) -> Scene:
-    """`known` gives the categories of objects that episodes name, such as "armchair_12"."""
+    """Load a scene file. `known` maps object names such as "armchair_12" to their categories."""
     name = scene_stem(path)
     if not path.is_file() or path.suffix.lower() == ".navmesh":
         if needs.mesh or needs.habitat_draws:
@@ -63,7 +63,7 @@ def load_scene(path: Path, needs: SceneNeeds, known: Mapping[str, str] | None = 
 
 def open_scan(path: Path, needs: SceneNeeds) -> "Scan":
     """Optional textures that cannot be read are left out, with a warning."""
-    # SciPy takes a second to import, which generated houses need not pay.
+    # Imported lazily, since SciPy takes a second and generated houses do not need it.
     from socialnav_env.scenes.formats.scan import Scan
 
     scan = Scan(path, needs.up, needs.textures and (needs.mesh or needs.habitat_draws), needs.scale)
@@ -91,7 +91,7 @@ def _load_map(path: Path, needs: SceneNeeds) -> Scene:
 
 
 def _habitat_source(scan: "Scan", needs: SceneNeeds) -> Source | None:
-    """What habitat-sim loads. Without one, it is handed our triangles, like a generated house's."""
+    """The files for habitat-sim to load, or None if it is to be given our own triangles."""
     path = scan.path
     if is_mesh(path) and (not is_gltf(path) or needs.scale not in (None, 1)):
         return None
@@ -105,7 +105,7 @@ def _habitat_source(scan: "Scan", needs: SceneNeeds) -> Source | None:
 
 @contextlib.contextmanager
 def _baker(scan: "Scan", source: Source | None) -> Iterator[Baker]:
-    """We bake whatever we can read, so that both renderers have the same navmesh and episodes."""
+    """Our own baker where we can read the mesh, so both renderers share navmesh and episodes."""
     if source is None:
         yield scan.bake
         return
@@ -124,7 +124,7 @@ def _baker(scan: "Scan", source: Source | None) -> Iterator[Baker]:
 
 
 def _choose_navmeshes(path: Path, needs: SceneNeeds, bake: Baker | None) -> tuple[Navmesh, Navmesh]:
-    """The robot's and the people's: files that fit, or else baked."""
+    """The robot's and the people's navmeshes: from files of the right size, or else baked."""
     files = sorted(navmeshes_beside(path), key=lambda other: other != path)
     found = {file.name: read_navmesh(file) for file in files}
     size = needs.robot_radius, needs.robot_height

@@ -127,7 +127,7 @@ def sample_surface(corners: NDArray, count: int) -> tuple[NDArray, NDArray, floa
     areas = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=float)) + 1e-30
     totals = np.cumsum(areas)
     picks = np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])
-    # Additive sequences of irrational steps: any few consecutive samples lie far apart.
+    # A low-discrepancy sequence, so that consecutive samples lie far apart.
     u, v = np.arange(count) * np.array([[0.7548777], [0.5698403]]) % 1
     u, v = np.where(u + v > 1, (1 - u, 1 - v), (u, v))[..., None]
     a, b, c = corners[picks].swapaxes(0, 1)

@@ -33,7 +33,7 @@ OBJECTS = tuple(
 
 
 def find_speckle(is_free: NDArray[np.bool_], resolution: float) -> NDArray[np.bool_]:
-    """Cells that are not free, but only by noise: up to three near each other, with none touching.
+    """A mask of noise cells: up to three non-free cells near each other, with none touching.
 
     Two cells side by side can be a shelf's leg, and a longer dotted line can be a wall.
     """
@@ -116,7 +116,7 @@ def extrude(floor: Any) -> Mesh:
 
 
 def _finish(corners: NDArray, number: int) -> Mesh:
-    """Lit a little from one side, so that corners show in `rgb`."""
+    """Texture and label triangles, with some side lighting so that corners show in `rgb`."""
     category, texture, repeat_m, tint = _SURFACES[number]
     normals = area_vectors(corners)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-20)

@@ -1,4 +1,4 @@
-"""The people's meshes: a set of looks, each posed through one walk cycle."""
+"""The people's meshes: a set of appearances, each posed through one walk cycle."""
 
 from functools import cache
 

@@ -9,12 +9,12 @@ from socialnav_env.scenes.houses import House, build_house
 from socialnav_env.scenes.mesh import Mesh
 from socialnav_env.scenes.navigation.navmesh import Navmesh, flat_navmesh
 
-PERSON_RADIUS_M, PERSON_HEIGHT_M = 0.2, 1.8  # what a generated house's navmesh for people clears
+PERSON_RADIUS_M, PERSON_HEIGHT_M = 0.2, 1.8  # for people's navmeshes in generated houses
 
 
 @dataclass(frozen=True)
 class SceneNeeds:
-    """What a task asks of its scenes."""
+    """The parts of a scene that a task needs, and how to load them. Lengths are in metres."""
 
     robot_radius: float
     robot_height: float
@@ -33,6 +33,8 @@ class SceneNeeds:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """A building's navmeshes, for the robot and for people, and its mesh and labels if loaded."""
+
     name: str
     navmesh: Navmesh
     people_navmesh: Navmesh
@@ -43,10 +45,13 @@ class Scene:
 
 
 def generate_scene(name: str, seed: int, categories: Sequence[str], needs: SceneNeeds) -> Scene:
+    """Generate a house that has an object of each of `categories`."""
     return scene_of(name, build_house(seed, categories), needs)
 
 
 def scene_of(name: str, house: House, needs: SceneNeeds) -> Scene:
+    """A generated house as a scene, with its navmeshes."""
+
     def navmesh_for(radius: float, height: float) -> Navmesh:
         return flat_navmesh(house.walkable(radius, height), radius, height)
 

@@ -33,6 +33,8 @@ _UP = np.array([[0], [1], [0]], np.float32)
 
 
 class Material(NamedTuple):
+    """A surface's colour and texture."""
+
     colour: int = 0xFFFFFF
     texture: str | None = None
     repeat_m: float | None = None  # with None, the image is stretched once over the shape
@@ -100,6 +102,7 @@ def two_sided(shape: Shape) -> Shape:
 
 
 def about(width: float, centre: float = 0) -> Span:
+    """The interval of this width around `centre`."""
     return centre - width / 2, centre + width / 2
 
 
@@ -228,7 +231,7 @@ def ball(centre: Vector, radii: Vector, material: Material, sides: int = 8) -> S
 
 
 def rod(start: Vector, end: Vector, radius: float, material: Material, taper: float = 1) -> Shape:
-    """A four-sided, open tube, shaded as a round one. Its radius at `end` is `taper` times."""
+    """A four-sided, open tube, shaded as a round one. `taper` scales its radius at `end`."""
     x, y, z = (b - a for a, b in zip(start, end, strict=True))
     shape = _tube(material, taper).copy()
     shape[POSITION] *= np.array([[radius], [math.hypot(x, y, z)], [radius]], np.float32)

@@ -16,7 +16,7 @@ UP_AXES = tuple(_TURNS)
 
 
 def stand_up(points: NDArray, up: str) -> NDArray:
-    """(..., 3) points whose upward axis is `up`, in the world's frame."""
+    """Rotate (..., 3) points whose upward axis is `up` into the Y-up world frame."""
     if up == "y":
         return points
     axes, signs = _TURNS[up]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.scenes.mesh import Mesh
 
-MOST_PIECES = 500_000  # that a scene's masks may add
+MOST_PIECES = 500_000  # the most triangles that a scene's masks may add
 FINEST = 1 / 512  # a piece's side, as a share of the texture's or of the whole part's
 
 

@@ -87,7 +87,7 @@ def _parse(data: bytes) -> Navmesh:
 
 
 def write_navmesh(path: Path, navmesh: Navmesh) -> None:
-    """As version 2 with Habitat's usual settings, so that Habitat does not bake it again."""
+    """Write version 2 with Habitat's default settings, so that Habitat does not bake it again."""
     ours, count = navmesh.polygons, len(navmesh.polygons)
     vertices, loops = np.unique(ours["corners"][:, :-1].reshape(-1, 3), axis=0, return_inverse=True)
     if max(len(vertices), 2 * count) >= 2**16:

@@ -16,7 +16,7 @@ _STEM = "%%CONFIG_NAME_AS_ASSET_FILENAME%%"
 
 
 def write_scene(scene: Scene, folder: Path) -> Path:
-    """Returns the path of its mesh, in a new folder of the scene's name."""
+    """Write a scene into a new subfolder of its name. Returns the path of its mesh."""
     assert scene.mesh is not None
     (folder := folder / scene.name).mkdir(parents=True)
     write_gltf(folder / f"{scene.name}.glb", scene.mesh)
@@ -32,7 +32,7 @@ def write_scene(scene: Scene, folder: Path) -> Path:
 
 
 def write_dataset_config(folder: Path) -> Path:
-    """For every scene that `write_scene` has put in the folder."""
+    """Write a Habitat dataset config for every scene that `write_scene` put in the folder."""
     stage = stage_attributes("z", has_ply=True) | {
         "nav_asset": f"{_STEM}.navmesh",
         "semantic_asset": f"{_STEM}_semantic.ply",

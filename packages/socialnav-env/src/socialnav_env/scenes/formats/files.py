@@ -13,7 +13,7 @@ FARTHEST = 1e6  # from the origin, in the file's unit
 
 
 def require_content(path: Path) -> Path:
-    """Refuse the two things that a failed download leaves in place of a file."""
+    """Refuse an empty file or a Git LFS pointer, as left by a failed download."""
     with path.open("rb") as file:
         start = file.read(200)
     if not start:
@@ -25,7 +25,7 @@ def require_content(path: Path) -> Path:
 
 @contextlib.contextmanager
 def naming_errors(path: Path, kind: str) -> Iterator[None]:
-    """Whatever a parser or a codec raises becomes a ValueError that names the file."""
+    """Turn any error from a parser or a codec into a ValueError that names the file."""
     require_content(path)
     try:
         with np.errstate(all="ignore"):  # readers check that their results are finite
@@ -38,7 +38,7 @@ def naming_errors(path: Path, kind: str) -> Iterator[None]:
 
 
 def companion(path: Path, name: str) -> Path:
-    """The file that another names. One written elsewhere may give that machine's path and case."""
+    """Find a file that `path` refers to, allowing for another machine's folders and letter case."""
     written = Path(name.strip("\"'").replace("\\", "/"))
     for found in (path.parent / written, path.parent / written.name):
         if found.is_file():
@@ -50,11 +50,13 @@ def companion(path: Path, name: str) -> Path:
 
 
 def require_few(triangles: int) -> None:
+    """Refuse more than MAX_TRIANGLES triangles."""
     if triangles > MAX_TRIANGLES:
         raise ValueError(f"it holds {triangles:,} triangles, and the most is {MAX_TRIANGLES:,}")
 
 
 def require_surface(triangles: int, points: int) -> None:
+    """Refuse a point cloud or an empty mesh."""
     if points and not triangles:
         raise ValueError(
             f"it is a point cloud, with {points:,} points and no faces. Export the scan as a "

@@ -43,14 +43,14 @@ _OTHER_NAMES = {
     "unlabeled": "undefined, unknown",
     "window": "skylight, window frame, windowsill",
 }
-# Nobody in a scan walks, so `person` is kept for those who do.
+# `person` is reserved for simulated people, so no scan's label maps to it.
 _CATEGORY_OF = {name.replace("_", " "): name for name in CATEGORIES[:PERSON]} | {
     other: name for name, others in _OTHER_NAMES.items() for other in others.split(", ")
 }
 
 
 def category_of(label: str) -> str:
-    """By the longest ending that is known, so a "table lamp" is lighting; else `objects`."""
+    """Match the longest known suffix, so that "table lamp" is lighting. Defaults to `objects`."""
     phrase = re.split(r" (?:with|on|in|for|under) ", label.lower())[0]
     words = re.findall(r"[a-z]+", phrase) or ["unknown"]
     for start in range(len(words)):

@@ -1,4 +1,4 @@
-"""Textured triangles from a glTF file, and back."""
+"""Reading and writing textured triangles as glTF."""
 
 import functools
 from dataclasses import replace
@@ -43,7 +43,7 @@ def read_gltf(path: Path, up: str = "z", textured: bool = True) -> Mesh:
 
 
 def inspect_gltf(path: Path) -> tuple[list[Path], list[Path]]:
-    """Checks the JSON alone. Returns the other files that give its shape, and all of its images."""
+    """Check the JSON alone. Returns the external geometry files and image files."""
     with naming_errors(path, KIND):
         document = Document(path)
         _list_parts(document)
@@ -54,7 +54,7 @@ def inspect_gltf(path: Path) -> tuple[list[Path], list[Path]]:
 
 
 def _list_parts(document: Document) -> list[tuple[Entry, Placement, int]]:
-    """Each primitive that has triangles, with all of its copies, and their triangles in all."""
+    """Each triangle primitive, with its placement and its triangle count over all instances."""
     alike: dict[object, list[Placement]] = {}
     for number, each in enumerate(place_meshes(document)):
         key = (each.mesh, each.weights) if each.joints is None else number
@@ -83,7 +83,7 @@ def _read_scene(document: Document, textured: bool) -> Mesh:
             material_of(entry.get("material")),
         )
         copies = len(placement.transforms)
-        # A lone copy is placed by its vertices, which are fewer than its corners.
+        # A single instance is transformed by vertex, which is cheaper than by corner.
         first = placement.transforms[0] if copies == 1 else np.eye(4)
         mesh = _read_part(primitive, first, material, textures if textured else None)
         if material.cutoff:
@@ -152,7 +152,7 @@ def _reversed(mesh: Mesh) -> Mesh:
 
 def write_gltf(path: Path, mesh: Mesh, up: str = "z") -> None:
     """A `.glb` with one part for each texture. A two-sided triangle is written as two."""
-    import trimesh  # it takes a second, which reading need not pay
+    import trimesh  # imported lazily, since it takes a second
 
     scene, mesh = trimesh.Scene(), Mesh.join([mesh, _reversed(mesh.select(mesh.is_two_sided))])
     for texture in np.unique(mesh.texture_ids).tolist():

@@ -13,7 +13,7 @@ _MOST_BYTES = 2**30  # of one decompressed buffer view
 
 
 def meshopt_of(entry: dict[str, Any]) -> dict[str, Any]:
-    """What a buffer or a buffer view says under either name of the extension."""
+    """The meshopt extension of a buffer or a buffer view, under either of its names."""
     found = entry.get("extensions", {})
     return next((found[name] for name in MESHOPT if name in found), {})
 
@@ -33,7 +33,7 @@ def decode_draco(
 
 
 def decode_meshopt(data: memoryview, layout: dict[str, Any], path: Path) -> memoryview:
-    """A buffer view's bytes. `layout` is what the view says under the extension."""
+    """Decompress a buffer view. `layout` is the view's meshopt extension object."""
     count, stride = layout["count"], layout["byteStride"]
     if not 0 < count * stride <= _MOST_BYTES:
         raise ValueError(f"a compressed buffer view has {count:,} elements of {stride:,} bytes")

@@ -54,7 +54,7 @@ _GLB_HEADER = struct.Struct("<4s4I")  # magic, version, length, and the JSON chu
 
 
 class Document:
-    """Opening one reads only the JSON, and refuses a version or an extension that is not known."""
+    """A glTF file. Opening it reads only the JSON, and refuses unknown versions and extensions."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -73,7 +73,7 @@ class Document:
             )
 
     def get(self, kind: str, index: Any) -> Entry:
-        """One of the "nodes", "meshes" and so on."""
+        """An entry of a top-level array, such as "nodes" or "meshes"."""
         entries = self.root.get(kind, ())
         if not isinstance(index, int) or not 0 <= index < len(entries):
             raise ValueError(f"it refers to {kind}[{index!r}], but has {len(entries)} {kind}")
@@ -172,7 +172,7 @@ class Document:
 
 
 def extension(entry: Entry, name: str) -> Entry:
-    """What an object says under an extension, or nothing."""
+    """An entry's extension object, or an empty one."""
     return entry.get("extensions", {}).get(name, {})
 
 

@@ -17,7 +17,7 @@ LEAST_BAKED = 0.5  # a fainter emission does not replace the default base colour
 
 
 class Mapping(NamedTuple):
-    """How a texture lies on a primitive."""
+    """How a texture is mapped onto a primitive."""
 
     attribute: str
     transform: tuple[float, ...]  # two rows of three, applied to (u, v, 1)
@@ -57,7 +57,7 @@ class Material:
             self._layers = [glow] if is_baked else [base, glow]
         self.takes_vertex_colours = self._layers[0] is base
 
-        # One set of coordinates serves the mask and both layers. One that needs another is lost.
+        # The mask and both layers share one set of UVs. A layer that needs another set is dropped.
         mapped = [base, *self._layers] if self.cutoff else self._layers
         self.mapping = next((layer.mapping for layer in mapped if layer.mapping), None)
         fitting = [layer for layer in self._layers if layer.mapping in (None, self.mapping)]
@@ -77,7 +77,7 @@ class Material:
 
     @functools.cached_property
     def alphas(self) -> NDArray[np.uint8]:
-        """(height, width)."""
+        """The (height, width) alpha texture."""
         return self._pixels(self._base, "RGBA")[..., 3].copy()
 
     def _pixels(self, layer: Layer, mode: str) -> NDArray[np.uint8]:

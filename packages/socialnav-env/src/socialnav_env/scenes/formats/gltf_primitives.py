@@ -13,7 +13,7 @@ POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
 
 
 def count_elements(document: Document, entry: Entry) -> tuple[int, int]:
-    """A primitive's triangles and points, without reading them. Lines are neither."""
+    """Count a primitive's triangles and points without reading them. Lines count as neither."""
     if "POSITION" not in entry["attributes"]:
         return 0, 0
     count = document.get("accessors", entry.get("indices", entry["attributes"]["POSITION"]))[
@@ -27,7 +27,7 @@ def count_elements(document: Document, entry: Entry) -> tuple[int, int]:
 
 
 class Primitive:
-    """One that has triangles."""
+    """A glTF primitive that has triangles."""
 
     def __init__(self, document: Document, entry: Entry, placement: Placement) -> None:
         self._document, self._entry, self._placement = document, entry, placement

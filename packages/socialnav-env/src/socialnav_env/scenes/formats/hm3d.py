@@ -53,7 +53,7 @@ def unlisted_area(painted: Mesh, annotations: Path) -> tuple[float, float]:
 
 
 def label_triangles(corners: NDArray, painted: Mesh, annotations: Path) -> list[NDArray]:
-    """Masks that split the triangles which span two objects, in turn; then each one's instance."""
+    """Successive masks that split triangles spanning two objects, then each triangle's instance."""
     instance_of = {colour: instance for instance, colour, *_ in read_annotations(annotations)}
     mesh, splits = _paint_onto(corners, painted), list[NDArray]()
     while True:
@@ -70,7 +70,7 @@ def label_triangles(corners: NDArray, painted: Mesh, annotations: Path) -> list[
 
 
 def _paint_onto(corners: NDArray, painted: Mesh) -> Mesh:
-    """The triangles with the paint of their nearest faces, or of just its centre if they differ."""
+    """Give each triangle its nearest face's texture, or only that face's centre if they differ."""
     faces = painted.select(nearest := nearest_faces(corners, painted.corners))
     faces.texture_ids[nearest == NO_FACE], faces.colours[nearest == NO_FACE] = NO_TEXTURE, 0
     gaps = abs(corners[:, :, None] - faces.corners[:, None]).max(axis=3)

@@ -1,4 +1,4 @@
-"""Carrying labels from a scan's label mesh to the mesh that is drawn."""
+"""Aligning a scan's label mesh with the mesh that is drawn."""
 
 from pathlib import Path
 
@@ -48,7 +48,7 @@ def _undo(points: NDArray, up: str) -> NDArray:
 
 
 class _Samples:
-    """Points on a surface: enough to stand for it, and a few to try against another."""
+    """Points sampled on a surface: a dense set, and a sparse one to test against other surfaces."""
 
     def __init__(self, corners: NDArray) -> None:
         self.probes, self.normals, area = sample_surface(corners, _PROBES)
@@ -57,9 +57,9 @@ class _Samples:
         self._reach = np.clip(2 * np.sqrt(area / count), NEAR_M, FARTHEST_M)
 
     def overlap(self, points: NDArray, normals: NDArray) -> float:
-        """The share of the points that are on this surface, among those that face the worst axis.
+        """The share of the points that lie on this surface: the least over their normals' axes.
 
-        A mesh that is moved sideways still has its floors on the floors.
+        Axes are scored apart because a mesh that is shifted sideways still matches on its floors.
         """
         is_near = np.isfinite(self._tree.query(points, distance_upper_bound=self._reach)[0])
         axes = abs(normals).argmax(axis=1)

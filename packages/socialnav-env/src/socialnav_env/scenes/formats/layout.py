@@ -18,10 +18,10 @@ LABEL_SUFFIXES = {
     "Gibson": (".scn", "_semantic.ply"),
 }
 POINT_NAV_ADVICE = (
-    "Go to points instead: give --env SocialPointNav-v0 to `socialnav evaluate pretrained` or "
+    "Use PointNav instead: give --env SocialPointNav-v0 to `socialnav evaluate pretrained` or "
     "`frontier`, or to `socialnav train gru --sensors depth`."
 )
-_LABELS = re.compile(r"\.semantic\.|_semantic\.ply$|\.labels\.ply$")  # meshes that are no scene
+_LABELS = re.compile(r"\.semantic\.|_semantic\.ply$|\.labels\.ply$")  # label meshes, not scenes
 _MAP_KEYS = re.compile(rb"\b(image|resolution|origin|negate|free_thresh|occupied_thresh)[\"' ]*:")
 
 
@@ -47,6 +47,7 @@ def is_map(path: Path) -> bool:
 
 
 def beside(path: Path, suffix: str) -> Path:
+    """The path in the same folder with the scene's stem and another suffix."""
     return path.with_name(scene_stem(path) + suffix)
 
 
@@ -89,7 +90,7 @@ def dataset_config_of(path: Path) -> Path | None:
 
 
 def _lists(config: Path, mesh: Path) -> bool:
-    """Another dataset's config would have habitat-sim load the mesh on its side, or unlabelled."""
+    """Whether a config lists the mesh. The wrong config would load it rotated or unlabelled."""
     try:
         paths = json.loads(config.read_bytes()).get("stages", {}).get("paths", {})
         patterns = [PurePosixPath("/", each) for listed in paths.values() for each in listed]
@@ -100,7 +101,7 @@ def _lists(config: Path, mesh: Path) -> bool:
 
 
 def find_scenes(folder: Path, scene_ids: list[str]) -> dict[str, Path]:
-    """Each episode's scene that is there. An id may start with folders of another machine."""
+    """The path of each scene id that exists. An id may start with another machine's folders."""
     found, by_stem = {}, None
     for scene_id in scene_ids:
         parts = [part for part in PurePosixPath(scene_id).parts if part not in ("/", "..")]
@@ -132,7 +133,7 @@ def _preferred(mesh: Path) -> Path:
 
 
 def _usable(path: Path) -> Path | None:
-    """The file, or the same scene's other mesh, or the place of a mesh that has a navmesh."""
+    """The file itself, another mesh of the same scene, or a missing mesh that has a navmesh."""
     for each in (path, *(beside(path, suffix) for suffix in MESH_SUFFIXES)):
         if each.is_file():
             return each
@@ -157,7 +158,7 @@ def _by_stem(folder: Path) -> dict[str, list[Path]]:
 
 
 def _is_map_file(path: Path) -> bool:
-    """A map that lacks a key still counts, so that it is refused and not passed over."""
+    """A map that lacks a key still counts, so that it is reported and not silently skipped."""
     keys = set(_MAP_KEYS.findall(path.read_bytes())) if path.is_file() else set()
     return len(keys) >= 3 and b"image" in keys
 

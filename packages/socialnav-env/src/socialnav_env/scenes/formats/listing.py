@@ -13,7 +13,7 @@ _CONFIG_FOLDERS = ("configs", "scenes")  # likewise
 def list_files(folder: Path) -> list[Path]:
     """Every file under a folder, through links. A folder with several names is listed once."""
     files, seen, pending = list[Path](), set(), [folder]
-    # Links wait for the real folders, so that a scene keeps its own name if it has one here.
+    # Real folders come before links, so that a scene is listed under its own name if possible.
     while pending:
         for here, folders, names in os.walk(pending.pop(0)):
             if (real := os.path.realpath(here)) in seen:

@@ -1,4 +1,4 @@
-"""A ROS map as a scene, read only as far as it is asked for."""
+"""A ROS map as a scene, loaded lazily."""
 
 import contextlib
 import functools
@@ -49,7 +49,7 @@ class MappedBuilding:
                 return occupancy.floor_navmesh(floor, radius, height)
 
         navmesh = cached_navmesh("map 1", [self.path, self.described.image], radius, height, build)
-        # PointNav solves every gate at each reset, and a hall's routes are long enough for few.
+        # PointNav solves every gate at each reset, and long routes in halls need few gates.
         spacing = np.clip(np.sqrt(navmesh.polygons["area"].sum()) / 45, *GATE_SPACINGS_M)
         return replace(navmesh, gate_spacing=round(float(spacing), 2))
 

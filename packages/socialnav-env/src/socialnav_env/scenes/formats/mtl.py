@@ -28,7 +28,7 @@ class Texture:
 
 @dataclass
 class Material:
-    """What a `newmtl` block says of an unlit surface."""
+    """The parts of a `newmtl` block that apply to an unlit surface."""
 
     colour: tuple[float, ...] = (1, 1, 1)
     texture: Texture | None = None

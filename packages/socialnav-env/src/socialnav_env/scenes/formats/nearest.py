@@ -29,7 +29,7 @@ def nearest_faces(triangles: NDArray, faces: NDArray) -> NDArray:
 
 def _nearest_surfaces(wanted: NDArray, faces: NDArray) -> NDArray:
     """Where two meshes differ, the nearest centre need not belong to the nearest surface."""
-    import trimesh  # it takes a second, which meshes that match need not pay
+    import trimesh  # imported lazily, since it takes a second
 
     indices = np.arange(3 * len(faces)).reshape(-1, 3)
     longest = max(_PIECE_M, np.ptp(faces, axis=1).max() / 64)  # bounds the pieces of a huge face

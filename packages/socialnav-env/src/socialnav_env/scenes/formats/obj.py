@@ -32,7 +32,7 @@ KIND = "OBJ file"
 
 
 def inspect_obj(path: Path) -> tuple[list[Path], list[Path]]:
-    """Checks that it has faces. Returns the other files that give its shape, and its images."""
+    """Check that the file has faces. Returns the external geometry files and image files."""
     with naming_errors(path, KIND):
         text = path.read_bytes()
         if not re.search(rb"\sf[ \t]", text):
@@ -78,7 +78,7 @@ def read_obj(path: Path, textured: bool = True) -> Mesh:
 
 
 def _libraries(path: Path, statements: list[str]) -> list[Path]:
-    """A statement lists files, but scanners also write one name with spaces in it."""
+    """The `mtllib` files. A statement may be a list, or one name with spaces, as scanners write."""
     found = []
     for statement in dict.fromkeys(statements):
         found += [companion(path, name) for name in re.split(r"(?<=\.mtl)\s+", statement)]
@@ -102,7 +102,7 @@ def _materials(path: Path, found: Statements, textured: bool) -> list[Material]:
 
 
 def _mapped(part: Mesh, material: Material, textures: Textures | None, most_pieces: int) -> Mesh:
-    """With the material's texture and mask, which both follow the options of the first."""
+    """Apply a material's texture and mask. Both use the options of the first of the two."""
     first = material.texture or material.mask
     if first is None:
         return part

@@ -13,6 +13,8 @@ _CURVED = ("surf", "call")  # statements whose surfaces would be lost
 
 
 class Statements(NamedTuple):
+    """An OBJ file's vertices, faces and material names, as arrays."""
+
     points: NDArray  # (vertices, 3)
     colours: NDArray | None  # (vertices, 3), from 0 to 1
     uvs: NDArray  # (n, 2), from the image's bottom left

@@ -32,7 +32,7 @@ class _Surface(NamedTuple):
 
 
 def inspect_ply(path: Path) -> tuple[list[Path], list[Path]]:
-    """Checks the header alone. Returns the other files that give its shape, and its images."""
+    """Check the header alone. Returns the external geometry files and image files."""
     with naming_errors(path, KIND):
         return [], _images(path, _open(path))
 
@@ -102,7 +102,7 @@ def _colours(table: Table) -> NDArray[np.uint8] | None:
     colours = _columns(table, _COLOUR_NAMES)
     if colours is None or colours.dtype == np.uint8:
         return colours
-    # Writers put 0 to 1, bytes or 16 bits in the wider types.
+    # Wider types may hold colours from 0 to 1, to 255 or to 65,535.
     if colours.dtype.kind == "f" and colours.max() <= 1.01:
         return to_bytes(colours)
     return to_bytes(colours / (255 if colours.max() <= 255 else 65535))

@@ -93,7 +93,7 @@ def read_tables(path: Path, header: Header) -> dict[str, Table]:
 def _read_table(
     data: NDArray, offset: int, rows: int, properties: list[Property], order: str
 ) -> tuple[Table, int]:
-    """An element, and where the next begins. It is one array if every row is like the first."""
+    """Read one element, and the next one's offset. Rows of equal length are read as one array."""
     first, _ = _read_rows(data, offset, min(rows, 1), properties, order)
     if not rows:
         return first, offset

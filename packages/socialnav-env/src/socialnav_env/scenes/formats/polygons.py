@@ -10,7 +10,7 @@ from socialnav_env.scenes.mesh import area_vectors
 
 
 def triangulate(points: NDArray, indices: NDArray, counts: NDArray) -> tuple[NDArray, NDArray]:
-    """Each triangle's three places in `indices`, and its face.
+    """Each triangle's three positions in `indices`, and its face.
 
     `indices` holds the faces' vertices end to end, and `counts` how many each face has.
     """

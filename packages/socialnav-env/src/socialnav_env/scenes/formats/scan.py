@@ -1,4 +1,4 @@
-"""One mesh file and its companions, read only as far as they are asked for."""
+"""A mesh file and its label files, loaded lazily."""
 
 import contextlib
 import functools
@@ -42,7 +42,7 @@ class Scan:
         path: The file.
         up: Its upward axis, such as "z" or "-y", or "auto" to infer it.
         textured: Whether to read its images.
-        scale: The metres in one of its units. Without it, the mesh must look as if in metres.
+        scale: Metres per unit of the file. Without it, the mesh's size must be plausible in metres.
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class Scan:
         if navmeshes := navmeshes_beside(self.path):
             priors = upright.fitting_axes(corners, read_navmesh(navmeshes[0]), priors)
         if label_files(self.path) and is_gltf(self.path) and len(priors) > 1:
-            # Reading labels is slow, so they are asked only if the shape leaves a doubt.
+            # Reading labels is slow, so they are used only if the geometry is ambiguous.
             if upright.infer_up(corners, upright.GLTF) == "z":
                 return "z"
             if axis := self._axis_across_floor():
@@ -96,7 +96,7 @@ class Scan:
         return upright.infer_up(corners, priors)
 
     def _axis_across_floor(self) -> str | None:
-        """The one that its labelled floor lies across, if that is "y" or "z"."""
+        """The axis normal to the labelled floor, if that is "y" or "z"."""
         scan = Scan(self.path, "z", False, self._scale or 1)
         try:
             mesh = scan.labelled_mesh(scan.contents({})[0])
@@ -106,7 +106,7 @@ class Scan:
         return {1: "z", 2: "y"}.get(int(abs(area_vectors(floor)).sum(axis=0).argmax()))
 
     def inspect(self) -> tuple[list[Path], list[Path]]:
-        """Checks what is quick to check. Returns the other files of its shape, and its images."""
+        """Run the quick checks. Returns the external geometry files and image files."""
         if is_gltf(self.path):
             return gltf.inspect_gltf(self.path)
         return (obj.inspect_obj if self.path.suffix.lower() == ".obj" else ply.inspect_ply)(
@@ -117,14 +117,14 @@ class Scan:
     def _sources(self) -> list[Path]:
         """Every file that the geometry depends on."""
         found = [self.path, *(navmeshes_beside(self.path) if self._up == "auto" else ())]
-        # Whatever is wrong with the file, reading the mesh will say.
+        # Errors in the file are reported when the mesh is read.
         with contextlib.suppress(ValueError):
             found += [path for path in self.inspect()[0] if path.is_file()]
         return found
 
     @property
     def _recipe(self) -> str:
-        """The other things that the geometry depends on."""
+        """The settings that the geometry depends on, for cache keys."""
         return f"{self._up} {self._scale} {self._priors}"
 
     def bake(self, radius: float, height: float) -> Navmesh:
@@ -141,7 +141,7 @@ class Scan:
         return cached_navmesh(f"navmesh 2 {self._recipe}", sources, radius, height, build)
 
     def require_labels(self) -> tuple[str, Path, Path]:
-        """The layout, the file that names objects, and the one that places them."""
+        """The label layout, the file that lists objects, and the label mesh."""
         found = label_files(self.path)
         missing = [path for path in found[1:] if not path.is_file()] if found else ()
         if found and not missing:
@@ -158,7 +158,7 @@ class Scan:
         )
 
     def contents(self, known: Mapping[str, str]) -> Contents:
-        """`known` gives categories by names like "armchair_12", in place of a guess."""
+        """The objects and rooms. `known` maps names such as "armchair_12" to their categories."""
         layout, names, _ = self.require_labels()
         if layout == "MP3D":
             return mp3d.read_house(names)
@@ -197,7 +197,7 @@ class Scan:
         return replace(mesh, instances=instances, categories=categories)
 
     def painted_labels(self, most_unlisted: float) -> Mesh:
-        """HM3D's label mesh in metres, if its table names all but that share of its area."""
+        """HM3D's label mesh in metres. At most `most_unlisted` of its area may be unnamed."""
         _, names, places = self.require_labels()
         painted = gltf.read_gltf(places, "y")
         painted = replace(painted, corners=self._in_metres(painted.corners))
@@ -213,6 +213,7 @@ class Scan:
 def name_objects(
     labels: list[tuple[int, str]], known: Mapping[str, str]
 ) -> tuple[SceneObject, ...]:
+    """Objects from (instance, free-text label) pairs. `known` overrides the guessed categories."""
     return tuple(
         SceneObject(instance, known.get(f"{label}_{instance}") or category_of(label), -1, (0, 0, 0))
         for instance, label in labels
@@ -220,7 +221,7 @@ def name_objects(
 
 
 def categories_of(instances: NDArray, objects: tuple[SceneObject, ...]) -> tuple[NDArray, NDArray]:
-    """Each instance's category, `unlabeled` if it is not among the objects, and whether it is."""
+    """Each instance's category, or `unlabeled`, and a mask of those found among the objects."""
     table = {
         item.instance: CATEGORY_IDS[item.category] for item in objects if abs(item.instance) < 2**31
     }

@@ -87,6 +87,7 @@ def wrap_mesh(mesh: Mesh, wraps: Wraps) -> Mesh:
 
 
 def usable_uvs(uvs: NDArray) -> NDArray[np.float32]:
+    """Texture coordinates with NaN replaced and huge values clipped."""
     return np.nan_to_num(uvs).clip(-1e4, 1e4).astype(np.float32, copy=False)
 
 

@@ -1,4 +1,4 @@
-"""Telling that a mesh is not in metres."""
+"""Detecting a mesh that is not in metres."""
 
 import math
 from pathlib import Path
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from socialnav_env.scenes.mesh import sample_surface
 
-TALLEST = 50  # units, of a building that does not show a floor every few of them
+TALLEST = 50  # the greatest height, in the file's units, of a building without regular storeys
 SMALLEST = 1.2  # units; nothing shorter in every direction holds a room
 USUAL_HEIGHT_M = 3.2
-# Each unit's metres, and how much worse a fit must be before it gives way to the others.
+# Each unit's length in metres, and the margin by which it is preferred to the others.
 _UNITS = {"millimetres": (0.001, 0), "centimetres": (0.01, 0), "inches": (0.0254, -0.5)}
 
 

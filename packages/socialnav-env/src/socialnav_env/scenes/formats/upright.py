@@ -11,7 +11,7 @@ from socialnav_env.scenes.mesh import sample_surface
 from socialnav_env.scenes.navigation.navmesh import Navmesh
 
 SAMPLES = 20_000
-# What a kind of file says beforehand, in the units of `evidence`.
+# Priors for each kind of file, in the units of `evidence`.
 GLTF = {"y": 0.0, "z": -0.9}
 HABITAT_GLTF = {"z": 0.0, "y": -0.9}  # MP3D, HM3D and Gibson are Z-up, whatever the format says
 NO_CONVENTION = {"y": 0.0, "z": -0.01, "-y": -0.5, "-z": -0.6, "x": -1.0, "-x": -1.0}
@@ -23,10 +23,10 @@ def infer_up(corners: NDArray, priors: Mapping[str, float]) -> str:
         return next(iter(priors))
     points, normals, _ = sample_surface(corners, SAMPLES)
     least = np.ptp(np.quantile(points, (0.002, 0.998), axis=0), axis=0).min()
-    if least > 30:  # not in metres, which can only be said once its height is known
+    if least > 30:  # not in metres; that is reported later, once the height is known
         points *= 2.7 / least
     turns = {up: (stand_up(points, up), stand_up(normals, up)) for up in priors}
-    # An arena has no room to stand either way, so its shape is no evidence against the format.
+    # A low, open arena has no headroom on any axis, so the format's own axis is kept.
     for up in (up for up, prior in priors.items() if prior > -0.1):
         if _is_open_arena(*turns[up]):
             return up
@@ -63,7 +63,7 @@ def evidence(points: NDArray, normals: NDArray) -> float:
 
 
 def _tallness(height: float) -> float:
-    """0 up to a usual ceiling, then growing with the logarithm, twice as fast at first."""
+    """0 up to a typical ceiling height, then growing with the logarithm, twice as fast at first."""
     return math.log(max(height, 3) / 3) + math.log(min(max(height, 3), 4.5) / 3)
 
 
@@ -92,7 +92,7 @@ def _storey_height(levels: NDArray, span: float) -> float:
 def fitting_axes(
     corners: NDArray, navmesh: Navmesh, priors: Mapping[str, float]
 ) -> dict[str, float]:
-    """Those of `priors` that stand the mesh round its navmesh, or all of them if none does."""
+    """The axes of `priors` under which the mesh encloses its navmesh, or all if there are none."""
     points, places = corners.reshape(-1, 3), navmesh.polygons["corners"].reshape(-1, 3)
     ends = np.array([[bound(points[:, axis]) for axis in range(3)] for bound in (np.min, np.max)])
     fitting = {}

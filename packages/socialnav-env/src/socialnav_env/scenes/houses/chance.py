@@ -1,4 +1,4 @@
-"""Single random draws, which `Generator.choice` makes many times slower."""
+"""Single random draws, which are many times faster than `Generator.choice`."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Small buildings in which the robot's way to its goal meets someone else's.
+"""Small buildings in which the robot's route to its goal meets a person's.
 
 The robot sets off from the origin towards −Z. Distances are in metres, as (x, z).
 """
@@ -24,12 +24,16 @@ MOST_ROLES = 8
 
 
 class Role(NamedTuple):
+    """A scripted person's route."""
+
     start: Place
     end: Place | None = None  # where they stop for good; without one they wander
     pace: float = 1.0  # as a multiple of `people_speed`
 
 
 class Encounter(NamedTuple):
+    """A scenario's floor plan, goal and people."""
+
     plan: Plan
     goal: Place  # on a wall
     roles: list[Role]

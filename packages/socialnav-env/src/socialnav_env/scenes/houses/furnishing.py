@@ -27,6 +27,8 @@ _MAIN_PIECES = 4
 
 
 class Placed(NamedTuple):
+    """A piece of furniture with its pose in the house."""
+
     name: str
     piece: Piece
     turn: int  # also the wall that it backs onto
@@ -80,7 +82,7 @@ def furnish(
 
 
 def _contents(kind: str, owed: list[str]) -> list[tuple[str, float]]:
-    """A room's usual pieces, with any unusual ones that it owes placed while it still has space."""
+    """A room's default pieces, with other required ones placed early, while there is space."""
     usual = ROOM_TYPES[kind].contents
     unusual = [(name, 0.0) for name in owed if name not in dict(usual)]
     return [*usual[:_MAIN_PIECES], *unusual, *usual[_MAIN_PIECES:]]
@@ -221,7 +223,7 @@ class _Room:
         return True
 
     def _standing(self, placed: Placed, extent: Rect) -> _Standing | None:
-        """The piece's entry among the obstacles, if its gaps to them and to the walls are good."""
+        """The piece's obstacle entry, or None if a gap to a piece or a wall is not allowed."""
         footprint = placed.locate(placed.piece.footprint)
         if placed.piece.mount is Mount.FREE:
             if self._margin(footprint) < PASSAGE_M:

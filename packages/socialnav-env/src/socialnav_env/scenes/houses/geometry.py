@@ -10,6 +10,8 @@ CEILING_M = 2.6
 
 
 class Rect(NamedTuple):
+    """An axis-aligned rectangle in (x, z), in metres."""
+
     x0: float
     z0: float
     x1: float
@@ -40,7 +42,7 @@ class Rect(NamedTuple):
                 x0, z0, x1, z1 = -x1, -z1, -x0, -z0
             case 3:
                 x0, z0, x1, z1 = -z1, x0, -z0, x1
-        # A house makes thousands of these, and the usual constructor takes twice as long.
+        # A house makes thousands of these, and the default constructor takes twice as long.
         return tuple.__new__(Rect, (x0 + x, z0 + z, x1 + x, z1 + z))
 
     def gap(self, other: "Rect") -> float:

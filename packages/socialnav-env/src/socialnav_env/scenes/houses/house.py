@@ -48,7 +48,7 @@ class House:
 
 
 def build_house(seed: int, required: Sequence[str] = ()) -> House:
-    """The house that a seed stands for, with at least one object of each required category."""
+    """Generate the house for a seed, with at least one object of each required category."""
     unknown = [name for name in required if name not in GOAL_CATEGORIES]
     if unknown:
         raise ValueError(f"required has {unknown}; it accepts {', '.join(GOAL_CATEGORIES)}")

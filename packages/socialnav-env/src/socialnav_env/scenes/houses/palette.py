@@ -43,6 +43,8 @@ _TILED = ("bathroom", "kitchen", "laundry room")
 
 
 class Palette:
+    """One house's randomly drawn colours and materials."""
+
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
         self._scheme = pick(rng, _SCHEMES)
@@ -103,5 +105,5 @@ class Palette:
 
 @cache
 def _colours(codes: tuple[int, ...]) -> NDArray:
-    """(3, codes)"""
+    """0xRRGGBB codes as a (3, codes) array."""
     return np.array([rgb(code) for code in codes]).T

@@ -33,6 +33,8 @@ class Doorway(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """A floor plan: each room's type and rectangle, and the doorways."""
+
     kinds: list[str]
     floors: list[Rect]  # between the faces of the walls
     doorways: list[Doorway]
@@ -42,6 +44,7 @@ class Plan(NamedTuple):
 
 
 def draw_plan(rng: np.random.Generator, kinds: Sequence[str]) -> Plan:
+    """Sample a floor plan with one room for each of `kinds`."""
     cells = np.array([[0, 0, *_draw_sizes(rng, kinds[0])[0]]])  # (rooms, 4): x0, z0, x1, z1
     links = []
     for room, kind in enumerate(kinds[1:], start=1):

@@ -18,7 +18,7 @@ _WALL_CELL_M = 0.75
 _WALL_ROWS_M = np.array([0, 0.6, 1.35, DOOR_HEIGHT_M, CEILING_M])
 _SKIRTING_M, _SKIRTING_DEPTH_M = 0.09, 0.014
 _CASING_M = 0.07
-_APART_M = 0.003  # between faces that would otherwise flicker
+_APART_M = 0.003  # between faces that would otherwise z-fight
 _CEILING = Material(0xFBFAF7)
 _WALL_TOP = Material(0x3B3D42, tint=Tint.GLOW)
 
@@ -125,7 +125,7 @@ def _lining(framed: bool, material: Material) -> Shape:
         ]
     )
     across, up, _ = lining[shapes.NORMAL]
-    # It stands in two rooms, so neither's light suits it.
+    # It spans two rooms, so neither room's lighting applies.
     lining[shapes.TINT] = Tint.GLOW
     lining[shapes.COLOUR] *= 0.84 - 0.08 * np.abs(across) + 0.12 * up + 0.04 * lining[Y]
     return lining[:, (up == 0) | ((up < 0) & (lining[Y] > 0))]

@@ -1,8 +1,8 @@
 """Shortest distances and routes on a navmesh, to the nearest of a set of goals.
 
-Gates are points spaced along the edges between polygons. A field holds, for every gate, the
-distance left and the first bend of the way. A query then looks only at the gates of its own
-polygon and walks straight to the best bend that it can see, so gate spacing barely affects it.
+Gates are points spaced along the edges between polygons. A distance field holds, for every gate,
+the distance to the goal and the route's first bend. A query looks only at the gates of its own
+polygon and goes straight to the best visible bend, so gate spacing barely affects the result.
 """
 
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ Route = tuple[float, Vec, float]  # as ROUTE
 
 
 class DistanceFields(NamedTuple):
-    """A navmesh with its gates and a field for each set of goals."""
+    """A navmesh with its gates, and a geodesic distance field for each set of goals."""
 
     polygons: NDArray
     patches: NDArray
@@ -57,6 +57,8 @@ class DistanceFields(NamedTuple):
 
 
 class Field(NamedTuple):
+    """One distance field: a ROUTE for each gate, and its goals as SPOTs."""
+
     routes: NDArray
     goals: NDArray
 
@@ -154,7 +156,7 @@ def _route_within(polygons: NDArray, gates: NDArray, field: Field, index: int, p
         bend = load(field.routes[shortcut].bend)
         if is_straight_ahead(polygons, index, point, bend):
             return promised, bend, field.routes[shortcut].beyond_bend
-        too_short, promised = promised + _TIE, FAR  # every bend that promised this is out of sight
+        too_short, promised = promised + _TIE, FAR  # skip the bends of this length: all are hidden
         for edge in range(polygon.count):
             for gate in range(i64(polygon.gates[edge, 0]), i64(polygon.gates[edge, 1])):
                 route = field.routes[unsigned(gate)]
@@ -187,7 +189,7 @@ def _put(search: NDArray, place: int, gate: int) -> None:
 
 @inlined
 def _offer(search: NDArray, size: int, gate: int, cost: float, polygon: int) -> int:
-    """Queue a gate, or move it up, if `cost` beats its own. Returns the heap's new size."""
+    """Queue a gate, or lower its key, if `cost` is an improvement. Returns the heap's size."""
     entry = search[unsigned(gate)]
     if cost >= entry.cost:
         return size
@@ -213,7 +215,7 @@ def _pop(search: NDArray, size_after: int) -> int:
         _put(search, place, search[child].heap)
         place = child
     _put(search, place, last)
-    search[cheapest].cost = -FAR  # so that no offer queues it again
+    search[cheapest].cost = -FAR  # mark it as settled, so that it is never queued again
     return cheapest
 
 
@@ -258,7 +260,7 @@ def _solve_fields(fields: DistanceFields, search: NDArray) -> None:
 def geodesic_distances(
     fields: DistanceFields, numbers: NDArray, spots: NDArray
 ) -> NDArray[np.float32]:
-    """The distance from each SPOT to the goals of its field; infinite where there is no way."""
+    """The distance in metres from each SPOT to its field's nearest goal; inf if unreachable."""
     lengths = np.full(len(spots), FAR, np.float32)
     _measure(fields, numbers.astype(np.int64), np.ascontiguousarray(spots), lengths)
     return np.where(lengths < UNREACHABLE, lengths, np.inf)

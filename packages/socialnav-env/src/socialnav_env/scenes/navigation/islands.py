@@ -15,7 +15,7 @@ _BESIDE_M = 1.0
 
 
 class Islands:
-    """A navmesh's connected pieces. Each array has a row for each."""
+    """A navmesh's connected components. Arrays have one row for each island."""
 
     def __init__(self, navmesh: Navmesh) -> None:
         self._navmesh = navmesh
@@ -87,8 +87,8 @@ class Islands:
 
 
 def _share_near(points: NDArray, others: NDArray, reach: float) -> float:
-    """Of the points, seen from above."""
-    from scipy.spatial import KDTree  # it takes a second, which generated houses need not pay
+    """The share of `points` within `reach` of `others`, seen from above."""
+    from scipy.spatial import KDTree  # imported lazily, since it takes a second
 
     low, high = points.min(axis=0)[::2] - reach, points.max(axis=0)[::2] + reach
     others = others[((others[:, ::2] > low) & (others[:, ::2] < high)).all(axis=1)]

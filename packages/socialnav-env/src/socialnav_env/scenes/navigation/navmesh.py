@@ -40,6 +40,8 @@ class NoFloorError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Navmesh:
+    """The walkable surface for an upright cylinder of one radius and height, in metres."""
+
     polygons: NDArray  # POLYGON, island by island
     patches: NDArray  # PATCH
     radius: float  # of the walker, in metres
@@ -97,7 +99,7 @@ def make_navmesh(
 def cached_navmesh(
     recipe: str, sources: Sequence[Path], radius: float, height: float, bake: Callable[[], Navmesh]
 ) -> Navmesh:
-    """`bake()`, or what it gave before for the same files and walker. See `cached_arrays`."""
+    """The result of `bake()`, cached by source files and agent size. See `cached_arrays`."""
 
     def build() -> Arrays:
         navmesh = bake()

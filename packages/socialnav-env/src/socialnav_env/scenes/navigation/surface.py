@@ -12,8 +12,8 @@ from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, add, distance, load, scale, store, sub
 from socialnav_env.scenes.navigation.navmesh import MAX_CORNERS, WALL, Navmesh
 
-CLEAR = -1  # in place of an edge: nothing was in the way
-NOWHERE = -1  # in place of a polygon
+CLEAR = -1  # as an edge index: no wall was hit
+NOWHERE = -1  # as a polygon index: not on the navmesh
 WALL_GAP = f32(2e-4)  # metres kept from a wall, so that rounding never puts a walker outside
 SNAP_REACH = (f32(2), f32(4), f32(2))  # metres along each axis, as in Habitat
 SAME_FLOOR = f32(0.4)  # metres by which a polygon's corners may miss the height of its surface
@@ -40,7 +40,7 @@ def inward_normal(polygon: Record, edge: int) -> Vec:
 
 @inlined
 def clearance(polygon: Record, edge: int, point: Vec) -> float:
-    """How far inside an edge's line a point is."""
+    """The signed distance in metres from an edge's line to a point; positive inside."""
     normal, offset = inward_normal(polygon, edge), sub(point, corner(polygon, edge))
     return normal[0] * offset[0] + normal[2] * offset[2]
 
@@ -192,8 +192,8 @@ def random_point(
 def snap_all(navmesh: Navmesh, points: NDArray, clustered: bool = False) -> NDArray:
     """A SPOT for each of (n, 3) points.
 
-    If `clustered`, a walk from each point to the next usually spares the search. The last digits
-    of the results then depend on the order.
+    If `clustered`, each point is first sought by walking from the previous one, which is faster.
+    The last digits of the results then depend on the order.
     """
     spots = np.zeros(len(points), SPOT)
     spots["position"] = np.reshape(points, (-1, 3))

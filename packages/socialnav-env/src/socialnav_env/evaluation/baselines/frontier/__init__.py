@@ -1,4 +1,4 @@
 """An agent that maps what it sees, explores, and keeps out of people's way.
 
-Places are complex numbers: metres forward of the start, plus i times metres to its left.
+Positions are complex numbers: metres forward of the start, plus i times metres to its left.
 """

@@ -1,4 +1,4 @@
-"""A grid of what has been seen, what is in the way, and from where the goal is within reach."""
+"""An occupancy grid that also marks explored cells and those within reach of the goal."""
 
 import math
 
@@ -12,22 +12,28 @@ from socialnav_env.scenes.categories import CATEGORY_IDS, PERSON
 
 CELL_M, SIDE = f32(0.1), 512  # the start is in the middle
 BORDER = 24  # cells at the edge that stay blank, so that no neighbourhood leaves the grid
-# A cell's flags. The robot's centre cannot be in one that is blocked, and keeps out of a tight one.
-# One that is shut is not worth exploring. A lead is towards a far goal, a hint is near its usual
-# company, and a lane is where someone has walked. Only an agent without labels notes which were
-# empty when last seen, and which held something as tall as its camera.
+# A cell's flags, besides SEEN, SOLID, WALL and GOAL:
+#   BLOCKED  the robot's centre cannot be here
+#   TIGHT    near an obstacle, so avoided
+#   SHUT     not worth exploring
+#   ARRIVAL  within reach of the goal
+#   LEAD     in the direction of a goal that was seen beyond the depth range
+#   HINT     near an object that tends to occur with the goal
+#   LANE     a person has walked here
+#   EMPTY    free when last seen (only without labels)
+#   TALL     held something as tall as the camera (only without labels)
 SEEN, SOLID, WALL, BLOCKED, TIGHT, SHUT, GOAL, ARRIVAL, LEAD, HINT, LANE, EMPTY, TALL = (
     1 << bit for bit in range(13)
 )
 REACH_M = float((SIDE // 2 - BORDER - 2) * CELL_M)  # from the middle, along either axis
-LOWEST_M = f32(0.12)  # of an obstacle, which leaves out rugs and thresholds
+LOWEST_M = f32(0.12)  # the least height of an obstacle, which leaves out rugs and thresholds
 TIGHT_M = f32(0.4)  # beyond the robot's hull
 ARRIVAL_SHARE = f32(0.8)  # of the distance at which the goal counts as found
-FELT_M = f32(0.35)  # round the robot, that counts as seen
-OVERLOOK_M = f32(0.5)  # what is seen this far above the camera clears the floor below it
+FELT_M = f32(0.35)  # the radius around the robot that counts as seen
+OVERLOOK_M = f32(0.5)  # a point seen this far above the camera clears the floor below it
 HINT_M, LANE_M = f32(1.5), f32(0.4)
 WALL_ID = CATEGORY_IDS["wall"]
-# Things that are usually found together, by common sense.
+# Categories that tend to occur together. These are priors, not measurements.
 COMPANY = (
     ("toilet", "sink", "shower", "bathtub", "towel"),
     ("bed", "chest_of_drawers", "clothes"),
@@ -49,6 +55,7 @@ def tabulate_hints() -> NDArray[np.bool_]:
 
 @inlined
 def cell_of(place: complex) -> int:
+    """The flat index of the cell at a position, clamped to the usable grid."""
     row, column = floor(place.real / CELL_M + HALF), floor(place.imag / CELL_M + HALF)
     low, high = BORDER - SIDE // 2, SIDE // 2 - BORDER - 1
     return (min(max(row, low), high) + SIDE // 2) * SIDE + min(max(column, low), high) + SIDE // 2
@@ -61,7 +68,7 @@ def place_of(cell: int) -> complex:
 
 @inlined
 def cover(cell: int, bounds_out: NDArray) -> None:
-    """`bounds_out` holds the first and last row and column that are in use."""
+    """Grow `bounds_out`, the first and last row and column in use, to include a cell."""
     bounds_out[0] = min(bounds_out[0], cell // SIDE)
     bounds_out[1] = max(bounds_out[1], cell // SIDE)
     bounds_out[2], bounds_out[3] = min(bounds_out[2], cell % SIDE), max(bounds_out[3], cell % SIDE)
@@ -69,6 +76,7 @@ def cover(cell: int, bounds_out: NDArray) -> None:
 
 @portable
 def stamp(place: complex, radius: float, flag: int, grid_out: NDArray) -> None:
+    """Set `flag` in every cell within `radius` metres of a position."""
     centre, reach = cell_of(place), min(int(radius / CELL_M) + 1, BORDER)
     for row in range(-reach, reach + 1):
         for cell in range(centre + row * SIDE - reach, centre + row * SIDE + reach + 1):
@@ -79,13 +87,14 @@ def stamp(place: complex, radius: float, flag: int, grid_out: NDArray) -> None:
 
 @inlined
 def stamp_obstacle(rules: Record, place: complex, grid_out: NDArray) -> None:
-    """What a solid point makes blocked and tight."""
+    """Inflate an obstacle point into BLOCKED and TIGHT cells."""
     stamp(place, rules.robot_radius + f32(0.2) * CELL_M, BLOCKED, grid_out)
     stamp(place, rules.robot_radius + TIGHT_M, TIGHT, grid_out)
 
 
 @inlined
 def metres_ahead(rules: Record, reading: float) -> float:
+    """Convert a normalised depth reading to metres along the view axis."""
     ahead = rules.min_depth + reading * (rules.max_depth - rules.min_depth)
     return ahead * f32(0.7) if reading == ZERO else ahead  # too near to measure
 
@@ -103,7 +112,7 @@ def slope_of(pixel: int, count: int, focal: float) -> float:
 
 @portable
 def _mark_arrivals(rules: Record, goal: complex, eye: complex, grid: NDArray) -> None:
-    """The cells near a point of the goal, on the side that was seen, with no wall between."""
+    """Mark ARRIVAL cells: near a goal point, on the side that was seen, with no wall between."""
     reach = min(ARRIVAL_SHARE * rules.view_point_distance, f32(BORDER - 2) * CELL_M)
     back = math.atan2((eye - goal).imag, (eye - goal).real)
     for ray in range(-9, 10):
@@ -129,7 +138,7 @@ def look(
     bounds: NDArray,
     sightings_out: NDArray,
 ) -> None:
-    """Add a frame, whose images are (height, width). `facing` has a length of 1."""
+    """Add a frame's (height, width) images to the grid. `facing` is a unit vector."""
     height, width = depth.shape
     focal = focal_pixels(rules, width)
     stamp(eye, FELT_M, SEEN, grid)
@@ -157,7 +166,7 @@ def look(
                 grid[cell] |= WALL
             if hints[label] and not grid[cell] & HINT:
                 stamp(place, HINT_M, HINT, grid)
-            if label == goal and reading == ONE:  # too far to place, so only a direction to explore
+            if label == goal and reading == ONE:  # beyond the depth range: only a direction
                 stamp(place, f32(2) * CELL_M, LEAD, grid)
             elif label == goal and not grid[cell] & GOAL:
                 grid[cell] |= GOAL

@@ -1,4 +1,4 @@
-"""People without labels: whatever is narrow, and stands where the floor was seen to be empty."""
+"""Detecting people from depth alone: narrow obstacles in cells that were seen to be free."""
 
 from numpy.typing import NDArray
 
@@ -26,10 +26,10 @@ from socialnav_env.runtime.jit import HALF, ONE, Record, f32, i64, inlined, port
 from socialnav_env.runtime.records import record_type
 from socialnav_env.scenes.categories import PERSON
 
-GAP_M = f32(0.3)  # in range, between the columns of two things
-DEEP_M = f32(0.4)  # from the nearest part of someone in a column to the farthest
-MARGIN_M = f32(0.25)  # before an obstacle, that is not taken to be empty
-FOLLOWED_M = f32(0.45)  # from where someone was expected
+GAP_M = f32(0.3)  # the range gap between image columns that separates two objects
+DEEP_M = f32(0.4)  # a person's largest extent in range, within one column
+MARGIN_M = f32(0.25)  # the distance in front of an obstacle that is not marked free
+FOLLOWED_M = f32(0.45)  # the largest distance from a track's predicted position
 
 # The nearest obstacle in a column of the image, and whether it reaches the camera's height.
 COLUMN = record_type([("ray", "c8"), ("range", "f4"), ("is_tall", "i4")])
@@ -45,7 +45,7 @@ def _was_empty(grid: NDArray, cell: int) -> bool:
 
 @inlined
 def _is_someone(eye: complex, columns: NDArray, tracks: NDArray, grid: NDArray) -> bool:
-    """For the columns that show one thing."""
+    """Whether the image columns that show one object show a person."""
     left, right = (
         (eye + columns[0].ray * columns[0].range),
         eye + columns[-1].ray * columns[-1].range,
@@ -56,7 +56,7 @@ def _is_someone(eye: complex, columns: NDArray, tracks: NDArray, grid: NDArray) 
         moved += _was_empty(grid, cell_of(eye + column.ray * (column.range + HALF * CELL_M)))
     if not tall or length(right - left) > WIDEST_M:
         return False
-    for track in tracks:  # one who walks away is in their own shadow, which was never seen empty
+    for track in tracks:  # a person walking away enters cells that they hid, never seen free
         is_expected = length(track.place + track.velocity - HALF * (left + right)) < FOLLOWED_M
         if track.sightings > 1 and is_expected and length(track.velocity) > f32(0.08):
             return True
@@ -65,7 +65,7 @@ def _is_someone(eye: complex, columns: NDArray, tracks: NDArray, grid: NDArray) 
 
 @inlined
 def _restamp(rules: Record, bounds: NDArray, grid: NDArray) -> None:
-    """Work out what is blocked and tight again, round some cells that are no longer solid."""
+    """Recompute BLOCKED and TIGHT around cells that are no longer solid."""
     reach = min(int((rules.robot_radius + TIGHT_M) / CELL_M) + 1, BORDER // 2)
     for row in range(bounds[0] - reach, bounds[1] + reach + 1):
         for column in range(bounds[2] - reach, bounds[3] + reach + 1):
@@ -90,7 +90,7 @@ def find_movers(
 ) -> None:
     """Label the people in a (height, width) frame, and erase from the grid any who have left.
 
-    `columns` and `erased`, four bounds, are scratch.
+    `columns` and `erased` (four bounds) are scratch arrays.
     """
     height, width = depth.shape
     focal = focal_pixels(rules, width)

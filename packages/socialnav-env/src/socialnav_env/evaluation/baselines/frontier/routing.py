@@ -1,4 +1,4 @@
-"""The cost of reaching the goal, or else the edge of what is known, from near the robot."""
+"""The cost-to-go near the robot: to the goal if it is known, or else to a frontier."""
 
 from numpy.typing import NDArray
 
@@ -18,13 +18,13 @@ from socialnav_env.runtime.heap import pop, push
 from socialnav_env.runtime.jit import FAR, ONE, ZERO, f32, i64, inlined, portable
 
 # Costs are in metres.
-EXPLORING = f32(40)  # so that any way to the goal comes first
+EXPLORING = f32(40)  # added to frontiers, so that any route to the goal is cheaper
 TOWARDS_LEAD = f32(20)
-SMALL_FRONTIER = f32(14)  # with nothing unseen behind it; the most unseen costs nothing
+SMALL_FRONTIER = f32(14)  # for a frontier with no unseen space behind it; 0 for a wide open one
 TIGHT_FACTOR, UNSEEN_FACTOR, LANE_FACTOR, BLOCKED_FACTOR = f32(2.5), f32(2), f32(2), f32(40)
-HINTED = f32(5)  # off a frontier near something that goes with the goal
-SPARE = f32(3)  # solved beyond the robot's own cost, for the places that it may dodge to
-PROBE = 12  # cells from a frontier in which the unseen is counted
+HINTED = f32(5)  # the discount for a frontier near an object that occurs with the goal
+SPARE = f32(3)  # solved beyond the robot's own cost, to cover cells that it may dodge to
+PROBE = 12  # the radius in cells around a frontier in which unseen space is measured
 MARGIN = 3  # cells beyond the bounds that are solved
 DIAGONAL = f32(2**0.5)
 
@@ -36,7 +36,7 @@ def _is_open(flags: int) -> bool:
 
 @inlined
 def _unseen_share(grid: NDArray, cell: int) -> float:
-    """How far eight rays from the cell pass through the unseen, from 0 to 1."""
+    """The share of eight rays from the cell that passes through unseen space, from 0 to 1."""
     count = 0
     for way in (1, -1, SIDE, -SIDE, SIDE + 1, SIDE - 1, 1 - SIDE, -1 - SIDE):
         for step in range(1, PROBE + 1):
@@ -76,7 +76,7 @@ def solve(
     """Dijkstra's search from every target at once. It stops soon after it has reached the robot.
 
     Only the costs within `reach` cells of the robot may be read. Unless it `explores`, frontiers
-    are no targets, and the way to the goal may cross any amount of the unseen.
+    are not targets, and the route to the goal may cross any amount of unseen space.
     """
     top, bottom = bounds[0] - MARGIN, bounds[1] + MARGIN
     left, right = bounds[2] - MARGIN, bounds[3] + MARGIN
@@ -105,7 +105,7 @@ def solve(
         step *= (ONE if flags & SEEN else UNSEEN_FACTOR) * (LANE_FACTOR if flags & LANE else ONE)
         for number, way in enumerate((1, -1, SIDE, -SIDE, SIDE + 1, SIDE - 1, 1 - SIDE, -1 - SIDE)):
             total, other = cost + (step if number < 4 else DIAGONAL * step), cell + way
-            # Only a way to the goal may cross the unseen, since a frontier is its edge.
+            # Only routes to the goal may cross unseen space; frontiers lie at its edge.
             may_enter = grid[other] & SEEN or cost < TOWARDS_LEAD or not explores
             if total < costs_out[other] and may_enter:
                 costs_out[other] = total

@@ -1,4 +1,4 @@
-"""Trying every short sequence of actions against the route and the people's likely paths."""
+"""A local planner that scores every short action sequence by route cost and collision risk."""
 
 import math
 
@@ -12,26 +12,26 @@ from socialnav_env.sim.state import FORWARD, LEFT, RIGHT
 
 DEPTH = 8  # actions in a sequence
 # Costs are in metres of route.
-DANGER = f32(10)  # of a step through the middle of someone's likely place
+DANGER = f32(10)  # for a step through the centre of a person's predicted position
 DANGER_DECAY = f32(0.9)  # for each step ahead
-LINGERING = f32(0.15)  # of the route's cost at each step, so that progress comes early
+LINGERING = f32(0.15)  # the weight of the cost-to-go at each step, to favour early progress
 TURNING_BACK = f32(0.3)
-TURNING_IN_LANE = f32(0.3)  # standing still, one is walked into from behind
+TURNING_IN_LANE = f32(0.3)  # a robot that turns on the spot is walked into from behind
 SCRAPING = f32(1)
 WORST_SETBACK = f32(5)
-# The spread of someone's likely place, in metres: now, and its growth in a step.
+# The uncertainty of a person's position in metres: now, and its growth per step.
 SPREAD, KNOWN_GROWTH, UNKNOWN_GROWTH = f32(0.45), f32(0.04), f32(0.12)
 
-CORE_M, HEEDED_M = f32(0.3), f32(5)  # within which the danger is whole, and is considered
+CORE_M, HEEDED_M = f32(0.3), f32(5)  # the radius of full danger, and the range of people considered
 
 MOVE = record_type([("place", "c8"), ("facing", "c8"), ("cost", "f4"), ("action", "i4")])
-# Where someone may be at the start of a step.
+# A person's predicted position at the start of a step.
 THREAT = record_type([("place", "c8"), ("velocity", "c8"), ("spread", "f4"), ("weight", "f4")])
 
 
 @inlined
 def _foresee(grid: NDArray, tracks: NDArray, eye: complex, threats_out: NDArray) -> int:
-    """Each near person keeps their pace, and veers where something solid is in their way."""
+    """Predict nearby people's paths at constant speed, veering around obstacles."""
     count = 0
     for track in tracks:
         if not track.sightings or length(track.place - eye) > HEEDED_M:

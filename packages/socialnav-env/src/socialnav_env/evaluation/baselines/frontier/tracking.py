@@ -1,4 +1,4 @@
-"""Following people from frame to frame, and for a while after they leave the view."""
+"""Tracking people from frame to frame, and for a while after they leave the view."""
 
 import math
 
@@ -8,12 +8,12 @@ from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, inlined
 from socialnav_env.runtime.records import record_type
 
 TRACKS = 12
-BODY_M = f32(0.13)  # from the surface that is seen to someone's centre
-APART_M, WIDEST_M = f32(0.45), f32(0.8)  # between columns of two people, and across one
+BODY_M = f32(0.13)  # from a person's visible surface to their centre
+APART_M, WIDEST_M = f32(0.45), f32(0.8)  # the range gap between people, and one's width
 SAME_PERSON_M = f32(0.6)
 MEMORY_S = f32(2.5)
 
-# `velocity` is in metres a step. A track with no `sightings` is free.
+# `velocity` is in metres per step. A track with no `sightings` is unused.
 TRACK = record_type([("place", "c8"), ("velocity", "c8"), ("sightings", "i4"), ("unseen", "i4")])
 
 
@@ -35,7 +35,7 @@ def _note(rules: Record, place: complex, tracks: NDArray) -> None:
     track = tracks[stalest if best < 0 else best]
     if best < 0:
         track.velocity, track.sightings = complex(ZERO, ZERO), 0
-    elif track.unseen == 0:  # another part of someone already noted
+    elif track.unseen == 0:  # another part of a person already matched in this frame
         return
     else:
         gain = ONE if track.sightings == 1 else f32(0.6)
@@ -47,7 +47,7 @@ def _note(rules: Record, place: complex, tracks: NDArray) -> None:
 
 @portable
 def follow(rules: Record, sightings: NDArray, eye: complex, tracks: NDArray) -> None:
-    """Move each track on by a step, then correct it by the columns that show a person."""
+    """Predict each track one step ahead, then correct it from the columns that show a person."""
     for track in tracks:
         track.place, track.unseen = track.place + track.velocity, track.unseen + 1
         if f32(track.unseen) * rules.step_duration > MEMORY_S:

@@ -1,5 +1,5 @@
 """Loading, baking and drawing through habitat-sim, in a process for each scene.
 
 habitat-sim holds one scene a process and never frees its assets, and its packages often need
-another Python than ours. A process of its own settles all three.
+another Python than ours. A subprocess for each scene solves all three problems.
 """

@@ -1,4 +1,4 @@
-"""Our end of a habitat-sim process."""
+"""The client of a habitat-sim subprocess."""
 
 import contextlib
 import importlib.util
@@ -38,6 +38,7 @@ def stage_attributes(up: str, has_ply: bool) -> dict[str, Any]:
 
 
 def habitat_python() -> str:
+    """The path of a Python that has habitat-sim: HABITAT_PYTHON, or else the running one."""
     if python := os.environ.get("HABITAT_PYTHON"):
         return python
     if importlib.util.find_spec("habitat_sim") is None:
@@ -46,6 +47,8 @@ def habitat_python() -> str:
 
 
 class HabitatProcess:
+    """A subprocess in which habitat-sim holds one scene."""
+
     def __init__(
         self,
         source: Source,
@@ -53,7 +56,7 @@ class HabitatProcess:
         size: tuple[int, int] = (1, 1),
         hfov: float = 90,
     ) -> None:
-        """`sensors` are among rgb, depth and instance. The scene loads while the caller goes on."""
+        """`sensors` are among rgb, depth and instance. The scene loads in the background."""
         self._source, self._folder = source, tempfile.TemporaryDirectory(prefix="socialnav-")
         self._log = Path(self._folder.name) / "log"
         quiet = {"MAGNUM_LOG": "quiet", "HABITAT_SIM_LOG": "quiet"}
@@ -64,7 +67,7 @@ class HabitatProcess:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=quiet | dict(os.environ),
-                start_new_session=True,  # Ctrl-C is ours to handle; it ends when its input does
+                start_new_session=True,  # the parent handles Ctrl-C; the child exits on EOF
             )
         self._end = weakref.finalize(self, _end, self._process, self._folder, os.getpid())
         scene = source.path if source.config else self._describe_stage()
@@ -79,7 +82,7 @@ class HabitatProcess:
         self._write([name, arguments])
 
     def receive(self, length: int | None = None) -> Any:
-        """A reply, or that many bytes."""
+        """Read a JSON reply or, if `length` is given, that many bytes."""
         pipe: Any = self._process.stdout
         data = pipe.readline() if length is None else pipe.read(length)
         if len(data) < (length or 1):
@@ -127,7 +130,7 @@ class HabitatProcess:
 
 
 def _end(process: subprocess.Popen, folder: tempfile.TemporaryDirectory, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child leaves its parent's alone
+    if os.getpid() == owner:  # a forked child must not stop its parent's subprocess
         with contextlib.suppress(BrokenPipeError), process:
             process.kill()
         folder.cleanup()

@@ -18,6 +18,8 @@ OUT_OF_SIGHT = (0.0, -5000.0, 0.0)  # past the far plane
 
 
 class Stage:
+    """One scene in habitat-sim, with its cameras and people."""
+
     def __init__(
         self, scene: str, config: str, sensors: list[str], size: list[int], hfov: float, gpu: int
     ) -> None:
@@ -92,7 +94,7 @@ class Stage:
 
 def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # habitat-sim prints
+    os.dup2(2, 1)  # keep habitat-sim's output out of the replies
     stage = Stage(**json.loads(sys.stdin.readline()))
     for line in sys.stdin:
         name, arguments = json.loads(line)

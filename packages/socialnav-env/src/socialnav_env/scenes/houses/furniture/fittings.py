@@ -31,7 +31,7 @@ def posed(members: list[Shape], x: float, z: float, yaw_rad: float = 0) -> list[
 
 
 def divide(span: Span, count: int, gap: float = 0) -> list[Span]:
-    """Equal shares of a span, each short of `gap` in all."""
+    """Split a span into `count` equal parts, each shortened by `gap`."""
     step = (span[1] - span[0]) / count
     return [about(step - gap, span[0] + step * (index + 0.5)) for index in range(count)]
 
@@ -135,5 +135,5 @@ def ornament(style: Style, at: Vector) -> Part:
 
 
 def framed(x: Span, y: Span, face: Material, frame: Material, border: float) -> list[Shape]:
-    """A flat thing on a wall."""
+    """A framed panel on a wall, such as a picture or a mirror."""
     return [box(x, y, (0, 0.03), frame), panel(inset(x, border), inset(y, border), 0.034, face)]

@@ -29,6 +29,8 @@ _THIN_M = 0.15  # what sticks out of a wall by less is in nobody's way
 
 
 class Mount(Enum):
+    """How a piece is attached to its room."""
+
     WALL = auto()  # stands against a wall
     FREE = auto()  # stands with a passage all round
     HUNG = auto()
@@ -70,6 +72,8 @@ class Entry(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """A built model, with the space that it needs, in metres in its own frame."""
+
     shape: Shape  # its PART channel indexes `categories`
     categories: tuple[str, ...]
     centres: tuple[Point, ...]

@@ -18,6 +18,8 @@ _SKY = 2**20
 
 
 class Floor(NamedTuple):
+    """A graph of walkable grid cells."""
+
     cells: NDArray  # (cells, 3): x, z and level
     links: NDArray  # (cells, 4): the cell that a step in each direction reaches, or NONE
 
@@ -26,7 +28,7 @@ class Floor(NamedTuple):
         return Floor(self.cells[is_kept], numbers[self.links[is_kept]])
 
     def pieces(self, kinds: NDArray) -> NDArray:
-        """A number for each connected set of cells of one kind."""
+        """Label the connected components of cells of the same kind."""
         starts, sides = np.nonzero(self.links[:, :2] != NONE)
         ends = self.links[starts, sides]
         is_alike = kinds[starts] == kinds[ends]
@@ -39,6 +41,7 @@ def components(count: int, starts: NDArray, ends: NDArray) -> NDArray:
 
 
 def find_floor(voxels: NDArray, radius: float, height: float) -> Floor:
+    """The walkable cells for an agent of this radius and height, in metres."""
     headroom = max(math.ceil(height / LEVEL_M - 1e-6), 2 * CLIMB)
     floor = _erode(_standable(voxels, headroom), math.ceil(radius / CELL_M - 1e-6))
     if not len(floor.cells):
@@ -48,7 +51,7 @@ def find_floor(voxels: NDArray, radius: float, height: float) -> Floor:
 
 
 def _standable(voxels: NDArray, headroom: int) -> Floor:
-    """The tops of solid runs that are gentle, have room above, and are not at a ledge."""
+    """The tops of solid spans that have a walkable slope and headroom, and are not at a ledge."""
     _, depth, levels = voxels.shape
     # Each column ends in an empty voxel, so solid runs never join across columns.
     changes = np.flatnonzero(np.diff(voxels.ravel() > 0, prepend=False))
@@ -87,7 +90,7 @@ def _standable(voxels: NDArray, headroom: int) -> Floor:
 
 
 def _erode(floor: Floor, cells: int) -> Floor:
-    """Without the cells this near its edge. A straight step counts 2 and a diagonal one 3."""
+    """Erode the floor by `cells`, in chamfer distance: 2 for a straight step, 3 for a diagonal."""
     enough, links = 2 * max(cells, 1), np.vstack([floor.links, [NONE] * 4])
     gaps = np.where((links == NONE).any(axis=1), 0, enough).astype(np.int16)
     gaps[NONE] = enough

@@ -34,7 +34,7 @@ def cut_into_polygons(floor: Floor) -> tuple[NDArray, NDArray]:
     cells, sides = np.nonzero(beyond != regions[:, None])
     ends, grid_points = _number_corners(floor, regions, cells, sides)
     left, right = regions[cells], beyond[cells, sides]
-    is_first = left > right  # a border is met from both of its sides
+    is_first = left > right  # each border is found twice, once from each side
     arcs = _join_into_arcs(ends[is_first], left[is_first], right[is_first])
 
     loops = []

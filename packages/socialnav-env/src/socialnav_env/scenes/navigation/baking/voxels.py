@@ -1,4 +1,4 @@
-"""Which boxes of a grid the triangles pass through."""
+"""Voxelising triangles."""
 
 import math
 
