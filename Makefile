@@ -6,8 +6,9 @@ DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 MINUTES ?= 10
 SCALE ?= laptop
 SEEDS ?= 2
+API := build/api
 
-.PHONY: demo reproduce test lint bench gpu-check install
+.PHONY: demo reproduce test lint api bench gpu-check install
 
 demo: install
 	$(BIN)/socialnav train gru --minutes $(MINUTES) --out $(DEMO)
@@ -25,6 +26,11 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+api: .venv/dev-installed
+	$(BIN)/pdoc --docformat google --output-directory $(API) \
+		socialnav_env socialnav_env.evaluation socialnav_agents
+	@echo "Open $(API)/index.html"
 
 # HABITAT_PYTHON names a Python that has habitat-sim, to time and test it too.
 bench: install
