@@ -228,3 +228,14 @@ def test_waiting_passes_time_and_nothing_else(looks, maple):
     np.testing.assert_equal((info["position"], info["yaw"]), (start["position"], start["yaw"]))
     assert (info["people"] != start["people"]).any()
     assert env.reset(options={"episode": 0})[0]["last_action"] == 0
+
+
+def test_velocity_is_that_of_the_latest_step(hall):
+    start = {"start": (0, 0, -9.9), "yaw": 0.0, "goal": (0, 0, 5)}  # 10 cm from a wall
+    env = gym.make("PointNav-v0", **hall(**start) | {"sensors": ["velocity"]}, step_duration=0.5)
+    assert env.reset()[0]["velocity"].tolist() == [0, 0]
+    assert play(env, 1)[0]["velocity"] == pytest.approx([0.1 / 0.5, 0], abs=0.01)
+    for _ in range(7):  # through the turn of the yaw from π to −π
+        assert play(env, 2)[0]["velocity"] == pytest.approx([0, np.pi / 6 / 0.5], abs=1e-4)
+    assert play(env, 1)[0]["velocity"] == pytest.approx([0.25 / 0.5, 0], abs=1e-4)
+    assert play(env, 3)[0]["velocity"] == pytest.approx([0, -np.pi / 6 / 0.5], abs=1e-4)

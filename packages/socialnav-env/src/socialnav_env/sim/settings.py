@@ -22,7 +22,7 @@ from socialnav_env.scenes.houses.encounters import MOST_ROLES
 
 MAX_PEOPLE = 32
 MAX_SIDE = 4096
-SENSORS = (*CAMERA_SENSORS,)  # what `sensors` may name
+SENSORS = (*CAMERA_SENSORS, "velocity")  # what `sensors` may name
 CROWDS = ("orca", "rvo2")
 EPISODE_FILE_SUFFIXES = (".json", ".json.gz")
 # Metres beyond the robot's hull, for the distances that follow its radius unless they are given.
