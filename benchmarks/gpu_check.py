@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = sorted(path.parent for path in ROOT.glob("packages/*/pyproject.toml"))
 TESTS = [
     "packages/socialnav-env/tests/envs/test_cuda_vector.py",
+    "packages/socialnav-env/tests/envs/test_terms.py",
     "packages/socialnav-agents/tests/test_on_a_gpu.py",
 ]
 TOOLS = ["cupy-cuda13x", "hypothesis", "loky", "numba-cuda", "pytest"]
@@ -57,7 +58,10 @@ def main() -> int:
             write_metadata(project, Path(folder))
         paths = [folder, *(str(each / "src") for each in PACKAGES), os.environ.get("PYTHONPATH")]
         env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-        for arguments in (["-m", "pytest", *TESTS], ["benchmarks/gpu.py", *sys.argv[1:]]):
+        for arguments in (
+            ["-m", "pytest", "-m", "gpu", *TESTS],
+            ["benchmarks/gpu.py", *sys.argv[1:]],
+        ):
             if status := subprocess.run([sys.executable, *arguments], cwd=ROOT, env=env).returncode:
                 return status
     return 0

@@ -22,8 +22,8 @@ Step = tuple[Arrays, Any, Any, Any, dict]
 class NavigationVectorEnv(TaskInfo, VectorEnv):
     """`NavigationEnv`, `num_envs` times over, in any of Gymnasium's autoreset modes.
 
-    `reset` takes the options `episode` (an index, or one for each env), `playlist` (episodes to play
-    once) and `reset_mask`.
+    `reset` takes the options `episode` (an index, or one for each env), `playlist` (episodes to
+    play once each) and `reset_mask`.
 
     With `device="cuda"` it takes and returns arrays on the GPU. Since the host does not learn who
     has ended, `info` then always has every key and no `_key` masks, `outcome` is an index into
