@@ -13,11 +13,11 @@ from stable_baselines3.common.preprocessing import preprocess_obs
 
 from socialnav_agents import BeliefPolicy, GruPolicy, NavigationExtractor, make_vec_env
 from socialnav_agents.auxiliary import TASKS
+from socialnav_agents.policies.columns import column_features
 from socialnav_agents.policies.heads import sample
 from socialnav_agents.policies.optimiser import MuonAdam, orthogonalise
-from socialnav_agents.policies.recurrence import Recurrence
-from socialnav_agents.policies.scan import scan
 from socialnav_agents.policies.standardiser import Standardiser
+from socialnav_agents.recurrence import Recurrence
 from socialnav_env import CATEGORIES, PERSON, Action
 
 
@@ -49,7 +49,7 @@ def test_the_extractor_reads_every_sensor_it_is_given(env_id, sensors):
 
     def features(observations):
         return policy.features_extractor.encode(
-            policy.remember(policy.obs_to_tensor(observations)[0])
+            policy.preprocess(policy.obs_to_tensor(observations)[0])
         )[0]
 
     for name in set(seen) - {"instance"}:
@@ -95,7 +95,7 @@ def test_attention_by_hand():
     torch.manual_seed(0)
     policy = BeliefPolicy(Box(0, 1, (3,)), Discrete(2), hidden_size=9)
     features, is_first = torch.randn(2, 5, 3), torch.zeros(2, 5, dtype=torch.bool)
-    fused, _, (beliefs, _) = policy.recall(features, policy.initial_state(5), is_first)
+    fused, _, (beliefs, _) = policy.forward_memory(features, policy.initial_state(5), is_first)
     for step, env in np.ndindex(2, 5):
         each = beliefs[step, :, env]
         weights = (each @ policy.key(features[step, env]) / 3).softmax(dim=0)
@@ -107,7 +107,7 @@ def test_the_cameras_embedding_ignores_the_pose():
     policy, seen = BeliefPolicy(venv.observation_space, venv.action_space), venv.reset()
 
     def visuals(changes):
-        stored = policy.remember(policy.obs_to_tensor(seen | changes)[0])
+        stored = policy.preprocess(policy.obs_to_tensor(seen | changes)[0])
         return policy.unroll(stored, policy.initial_state(2), torch.ones(1, 2).bool()).visuals
 
     assert torch.equal(visuals({}), visuals({"gps": seen["gps"] + 1}))
@@ -119,7 +119,7 @@ def test_both_ways_into_the_extractor_agree():
     policy = GruPolicy(venv.observation_space, venv.action_space)
     seen, extractor = policy.obs_to_tensor(venv.reset())[0], policy.features_extractor
     usual = extractor(preprocess_obs(seen, venv.observation_space))
-    stored = policy.remember(seen)
+    stored = policy.preprocess(seen)
     torch.testing.assert_close(extractor.encode(stored)[0], usual)
     assert sum(stored[name].element_size() for name in ("rgb", "depth", "semantic")) == 4
 
@@ -161,12 +161,12 @@ def test_the_extractor_refuses_what_it_cannot_read():
         NavigationExtractor(space["gps"])
 
 
-def test_the_scan_by_hand():
+def test_column_features_by_hand():
     depth, ids = torch.ones(1, 8, 32), torch.full((1, 8, 32), CATEGORIES.index("wall"))
     depth[0, 6:], ids[0, 6:] = 0, CATEGORIES.index("floor")
     depth[0, 4:6, 5], ids[0, 4:6, 5] = torch.tensor([0.5, 0.25]), 11
     depth[0, 0, 9], ids[0, 0, 9] = 0, PERSON
-    features, _, nearest = scan(depth, ids, torch.tensor([11]))
+    features, _, nearest = column_features(depth, ids, torch.tensor([11]))
     goals, people, _, obstacles = features[0, :128].view(4, 32)
     assert nearest.item() == pytest.approx(0.625)
     assert (goals.nonzero().item(), people.nonzero().item()) == (5, 9)
@@ -228,9 +228,9 @@ def test_a_new_policy_stops_only_near_its_goal(hall):
         venv = make_vec_env("PointNav-v0", **hall(goal=(gap, 0, 0)))
         policy = GruPolicy(venv.observation_space, venv.action_space)
         seen = policy.obs_to_tensor(venv.reset())[0]
-        return policy.step(policy.remember(seen), policy.initial_state(1), torch.tensor([True]))[0][
-            0, 0, Action.STOP
-        ].exp()
+        return policy.step(policy.preprocess(seen), policy.initial_state(1), torch.tensor([True]))[
+            0
+        ][0, 0, Action.STOP].exp()
 
     assert chance_of_stop(3) < 1e-4
     assert 0.02 < chance_of_stop(0.1) < 0.1

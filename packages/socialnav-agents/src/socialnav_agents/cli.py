@@ -56,14 +56,14 @@ def train(
         scale: How large: laptop (the default), which suits two cores, gpu or paper.
         steps: Train for this many env steps in all; at paper scale, by default 125 million.
         minutes: Train for this long in all; at other scales, by default 10.
-        seed: Of the network and of the order of episodes; usually 0.
+        seed: Of the network and of the order of episodes; by default 0.
         resume: Carry on the run in --out, with its own settings.
         init: Start from the weights, sensors and robot of pretrained, or of a run of the same
             method and scale.
-        env: The environment's id; usually SocialObjectNav-v0.
+        env: The environment's id; by default SocialObjectNav-v0.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
-        segmenter: The frozen RGB segmenter of the last four methods; usually the pretrained one.
+        segmenter: The frozen RGB segmenter of the last four methods; by default the pretrained one.
         room_classifier: Likewise, for smtsc.
         auxiliary: Tasks to add to the method's: names, or file.py:Class. --resume needs them again.
         compile: Pass the convolutions through torch.compile.
@@ -159,9 +159,9 @@ def _explained(out: Path) -> Iterator[None]:
             f"{error}. --resume carries on from the last checkpoint in {out}"
         ) from error
     except FloatingPointError as error:
-        error.add_note(f"Nothing in {out} was overwritten since")
+        error.add_note(f"The files in {out} are from before it diverged")
         raise
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT) and (out / CONFIG_FILE).exists():
-            error.add_note(f"What {out} holds is whole. Make room, and --resume carries on")
+            error.add_note(f"The files in {out} are intact. Make room, and --resume carries on")
         raise

@@ -33,7 +33,7 @@ class Recipe:
     env_arguments: dict[str, Any]
     n_envs: int  # for each worker
     learning_rate: float
-    anneals: bool  # over the second half of the run, to nothing
+    anneals: bool  # over the second half of the run, to 0
     algorithm: dict[str, Any]  # arguments of DDPPO
     policy_class: str
     policy: dict[str, Any]  # its arguments
@@ -42,7 +42,7 @@ class Recipe:
 class Scale(NamedTuple):
     env_arguments: dict[str, Any]
     n_envs: dict[str, int]  # by device
-    max_frames: dict[str, int]  # by device: what fits a CPU's cache, or a card's memory
+    max_frames: dict[str, int]  # by device: what fits a CPU's cache, or a GPU's memory
     learning_rate: float
     anneals: bool
     algorithm: dict[str, Any]
@@ -53,7 +53,7 @@ class Scale(NamedTuple):
     steps: int | None = None  # of a run, unless the user says; otherwise it is timed
 
 
-# With the task's own weights a short run roams, and hardly minds a collision.
+# With the default reward a short run learns to explore, and not to avoid collisions.
 SHORT_RUN_REWARD = {"exploration_reward": 0.0, "success_reward": 12.0, "collision_penalty": 1.5}
 SHORT_RUN_PPO = {"n_steps": 32, "gae_lambda": 0.75, "ent_coef": 0.02, "vf_coef": 0.3}
 SHORT_RUN_BELIEFS = {"n_layers": 1, "odometry": True, "reflexes": True, "optimizer_class": "muon"}
@@ -159,10 +159,9 @@ def describe_defaults() -> dict[str, str]:
 
     found = {}
     for name in names:
-        usual, scenes = (by_scale(scales, name) for scales in families)
-        found[name] = (
-            usual if usual == scenes else f"{usual}; for {'/'.join(SCENE_METHODS)}, {scenes}"
-        )
+        found[name], scenes = (by_scale(scales, name) for scales in families)
+        if scenes != found[name]:
+            found[name] += f"; for {'/'.join(SCENE_METHODS)}, {scenes}"
     return found | {
         "device": "cpu at laptop scale; otherwise cuda if there is a GPU",
         "proximity_sensors": "True if the method or --use-proximity needs them",
@@ -198,7 +197,7 @@ def find_recipe(
     arguments |= env_arguments
     extractor, algorithm = size.extractor | {"use_proximity": use_proximity}, dict(size.algorithm)
     if not extractor["channels"] and set(arguments["sensors"]) != {"depth", "semantic"}:
-        # The scan alone would leave other cameras unread, and convolutions can use every core.
+        # Column features would leave other cameras unread, and convolutions can use every core.
         extractor["channels"], algorithm["overlap"] = (32, 32, 64), False
     policy = size.gru
     if tasks:

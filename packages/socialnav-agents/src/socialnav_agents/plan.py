@@ -118,7 +118,7 @@ def new_config(request: Request, folder: Path) -> dict[str, Any]:
     }
     recipe = replace(recipe, policy=with_frozen(recipe.policy, shapes))
     steps = None if request.minutes else request.steps or SCALES[scale].steps
-    # A run of a few steps should not wait for a whole rollout of the usual width.
+    # A run of a few steps should not wait for a whole rollout of the default width.
     enough = math.ceil(steps / recipe.algorithm["n_steps"]) if steps else recipe.n_envs
     return {
         "id": secrets.token_hex(8),

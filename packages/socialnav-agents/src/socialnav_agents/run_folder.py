@@ -41,7 +41,7 @@ def require_unused(folder: Path) -> None:
 
 
 def hold(folder: Path) -> contextlib.AbstractContextManager[None]:
-    """Keep other runs out of the folder."""
+    """Lock the folder against other runs."""
     return hold_lock(folder / LOCK_FILE, f"another process is training in {folder}")
 
 

@@ -100,6 +100,6 @@ class TrainedAgent(LearnedAgent):
         seen = {name: tensor(values) for name, values in turn.observations.items()}
         envs, is_first = tensor(turn.envs), tensor(turn.is_first)
         log_probs, _, self._states[envs] = self._policy.step(
-            self._policy.remember(seen), self._states[envs], is_first
+            self._policy.preprocess(seen), self._states[envs], is_first
         )
         return choose(log_probs[:, 0], self._deterministic, tensor(turn.chance))

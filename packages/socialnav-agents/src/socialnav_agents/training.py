@@ -129,7 +129,8 @@ class Training(BaseCallback):
     def run(self, on_progress: Callable[[float, str], None], wandb_project: str | None) -> bool:
         """Train, and return whether the budget was reached."""
         model, folder, self._on_progress = self.model, self._folder, on_progress
-        was_cut_short = self._config["steps_done"] != model.num_timesteps  # in the last save
+        # The config's steps differ from the checkpoint's if the last save was interrupted.
+        was_cut_short = self._config["steps_done"] != model.num_timesteps
         if self.progress >= 1 and not was_cut_short:
             return True
         with contextlib.ExitStack() as cleanup:
@@ -143,9 +144,9 @@ class Training(BaseCallback):
                     run_logs.make_logger(folder, model.num_timesteps, self._config, wandb_project)
                 )
                 cleanup.callback(model.logger.close)
-            cleanup.callback(torch.set_num_threads, usual := torch.get_num_threads())
+            cleanup.callback(torch.set_num_threads, default := torch.get_num_threads())
             # With overlap, collecting and updating already have a thread each.
-            torch.set_num_threads(1 if model.overlap else self._settings.num_threads or usual)
+            torch.set_num_threads(1 if model.overlap else self._settings.num_threads or default)
             self._kept = int(self.progress * POLICIES_PER_RUN) - was_cut_short
             self._saved_at = self._logged_at = time.monotonic()
             try:
@@ -168,8 +169,8 @@ class Training(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         now, kept = time.monotonic(), int(self.progress * POLICIES_PER_RUN)
-        wish = self.stop_signal, now - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS
-        stops, is_due = map(max, zip(*self.model.workers.gather(wish), strict=True))
+        request = self.stop_signal, now - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS
+        stops, is_due = map(max, zip(*self.model.workers.gather(request), strict=True))
         if now - self._logged_at > SECONDS_BETWEEN_LOGS or stops:
             self._log()
         if stops or is_due or kept > self._kept:
@@ -191,7 +192,7 @@ class Training(BaseCallback):
         self._has_seen = torch.stack(model.workers.gather(self._has_seen)).any(dim=0)
         saved = checkpoint.capture(model) | {"goals_seen": self._has_seen}
         if self._is_first_worker:
-            # No file is ever ahead of the checkpoint, and none behind the config.
+            # The checkpoint goes first and the config last, so a kill between them can resume.
             run_folder.write_checkpoint(folder, saved)
             run_folder.save_weights(model.policy, folder / run_folder.POLICY_FILE)
             if keeps_policy:

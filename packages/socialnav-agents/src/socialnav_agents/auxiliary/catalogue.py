@@ -83,8 +83,8 @@ def make_tasks(choices: TaskChoices, sizes: Sizes) -> dict[str, AuxiliaryTask]:
         name, kind = find_task(choice)
         if name in tasks:
             raise ValueError(f"two auxiliary tasks are named {name!r}")
-        for sensor in sorted(set(kind.sensors) - set(sizes.sensors)):
-            is_privileged = sensor in PRIVILEGED_SENSORS
+        if missing := set(kind.sensors) - set(sizes.sensors):
+            is_privileged = (sensor := min(missing)) in PRIVILEGED_SENSORS
             hint = "; make the env with proximity_sensors=True" if is_privileged else ""
             raise ValueError(f"{name} needs the sensor {sensor!r}, which the env lacks{hint}")
         tasks[name] = task = kind(sizes)
@@ -93,8 +93,8 @@ def make_tasks(choices: TaskChoices, sizes: Sizes) -> dict[str, AuxiliaryTask]:
 
 
 def _configure(name: str, task: AuxiliaryTask, changes: Mapping[str, float]) -> None:
-    for unknown in sorted(set(changes) - set(_OPTIONS)):
-        raise ValueError(f"{name} has no option {unknown!r}; accepted: {', '.join(_OPTIONS)}")
+    if unknown := sorted(set(changes) - set(_OPTIONS)):
+        raise ValueError(f"{name} has no option {unknown[0]!r}; accepted: {', '.join(_OPTIONS)}")
     for option, (accepted, is_valid) in _OPTIONS.items():
         value = changes.get(option, getattr(task, option, None))
         if not (isinstance(value, Real) and is_valid(value)):

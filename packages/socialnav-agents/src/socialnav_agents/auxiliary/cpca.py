@@ -23,9 +23,9 @@ class ShortCpca(AuxiliaryTask):
     def loss(self, windows: Windows) -> Tensor:
         queries = self.query(self.imagine(windows.belief, windows.actions))
         candidates, later = self.candidate(windows.visuals), slice(1, None)
-        true = self.score(queries + windows.along(candidates, later))
-        false = self.score(queries + windows.shuffled(candidates, later))
-        return windows.mean(softplus(-true) + softplus(false), windows.inside[later])
+        positive = self.score(queries + windows.along(candidates, later))
+        negative = self.score(queries + windows.shuffled(candidates, later))
+        return windows.mean(softplus(-positive) + softplus(negative), windows.inside[later])
 
 
 class LongCpca(ShortCpca):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from socialnav_agents.policies.recurrence import Recurrence
+from socialnav_agents.recurrence import Recurrence
 
 ACTION_EMBEDDING = 4
 HIDDEN = 32

@@ -6,7 +6,7 @@ from socialnav_agents.auxiliary.layers import ActionGru, mlp
 from socialnav_agents.auxiliary.task import AuxiliaryTask, Sizes, Windows
 
 WEIGHT = 0.15
-# Keep the lengths of predictions and embeddings near 1. At the usual weight, 0.02 and 0.002.
+# Keep the lengths of predictions and embeddings near 1. At the default weight, 0.02 and 0.002.
 PREDICTION_LENGTH, VISUAL_LENGTH = 0.02 / WEIGHT, 0.002 / WEIGHT
 TINY = 1e-8
 

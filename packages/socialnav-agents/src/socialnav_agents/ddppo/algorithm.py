@@ -166,7 +166,7 @@ class DDPPO(BaseAlgorithm):
         self._carried: dict[str, Any] = {}  # what the policy's labels need of earlier rollouts
 
     def _setup_learn(self, *arguments: Any, **options: Any) -> tuple[int, BaseCallback]:
-        if self.device.type == "cpu" and self._last_obs is None:  # a GPU says when it is full
+        if self.device.type == "cpu" and self._last_obs is None:  # CUDA raises its own error
             self._check_memory()
         self._record_env()
         log_folder = self.tensorboard_log
@@ -181,13 +181,13 @@ class DDPPO(BaseAlgorithm):
 
     @property
     def training_wrappers(self) -> Any:
-        """What its last env's wrappers did, for evaluation; None if its file did not say."""
+        """The wrappers of the last env trained on, for evaluation; None if not recorded."""
         if self._trained_env is None:
             return self._saved_wrappers
         return find_wrappers(self._trained_env)
 
     def _record_env(self) -> None:
-        """Note what evaluation must repeat. `save` keeps it."""
+        """Record the env's settings and training scenes in the action space, which is saved."""
         if self.env is None:
             return
         self._trained_env = self.env
@@ -201,9 +201,9 @@ class DDPPO(BaseAlgorithm):
             self.policy.action_space = new
 
     def _check_memory(self) -> None:
-        """The system would grant a rollout of any size, and kill the process as it filled."""
+        """Refuse a rollout larger than memory; the OS would allocate it, then kill the run."""
         blank = create_empty_array(self.observation_space)
-        step = self.policy.remember(map_tensors(torch.as_tensor, blank))
+        step = self.policy.preprocess(map_tensors(torch.as_tensor, blank))
         step_bytes = sum(x.nbytes for x in (step.values() if isinstance(step, dict) else [step]))
         needed = step_bytes * self.n_steps * self.n_envs * (1 + self.overlap)
         if needed > (total := psutil.virtual_memory().total):
@@ -223,7 +223,7 @@ class DDPPO(BaseAlgorithm):
 
     @property
     def workers(self) -> Workers:
-        """Met on first use, so that one worker alone can load or evaluate a model."""
+        """The worker group. It is created lazily, so one worker alone can load a model."""
         if self._workers is None:
             self._workers = workers = Workers()
             workers.copy_first(self.policy)
@@ -232,7 +232,7 @@ class DDPPO(BaseAlgorithm):
         return self._workers
 
     def reseed(self, *key: int) -> None:
-        """Move to other streams of episodes and of actions."""
+        """Reseed the episodes and the actions from the model's seed and `key`."""
         self._rng = np.random.default_rng(None if self.seed is None else [self.seed, *key])
         self.env.seed(int(self._rng.integers(2**31)))
         self._last_obs = None
@@ -257,7 +257,8 @@ class DDPPO(BaseAlgorithm):
             tb_log_name,
             progress_bar and workers.rank == 0,
         )
-        self.seconds_trained *= not reset_num_timesteps
+        if reset_num_timesteps:
+            self.seconds_trained = 0.0
         self._clock_start, iteration = time.monotonic() - self.seconds_trained, 0
         if len(self._state) != self.n_envs:
             self._state, self._carried = self.policy.initial_state(self.n_envs), {}
@@ -313,10 +314,10 @@ class DDPPO(BaseAlgorithm):
         stays_on_device = is_on_device(self) and not needs_numpy(callback)
         feed = DeviceFeed(self, bool(step_readers(callback))) if stays_on_device else Feed(self)
         self._acting.begin_round(policy)
-        remember = functools.partial(self._acting.run, "remember", policy.remember)
+        preprocess = functools.partial(self._acting.run, "preprocess", policy.preprocess)
         act = functools.partial(self._acting.run, "step", policy.step)
         steps_before, length = self.num_timesteps, self.n_steps
-        observations, live = remember(feed.observations), policy.heads.acting
+        observations, live = preprocess(feed.observations), policy.heads.acting
         rollout = Rollout(length, observations, self._state, policy.heads.count - live)
         buffer.begin(rollout)
         constants = {"self": self, "env": self.env, "callback": callback, "rollout": rollout}
@@ -337,7 +338,7 @@ class DDPPO(BaseAlgorithm):
             rollout.actions[step], rewards = feed.settle()
             rollout.rewards[step] = rewards[:, live : policy.heads.count]
             rollout.log_probs[step], rollout.values[step], buffer.pos = log_probs, values, step + 1
-            observations = remember(feed.observations)
+            observations = preprocess(feed.observations)
             if not goes_on or workers.is_straggling((step + 1) / length, self.preemption):
                 break
         workers.finish_rollout()
@@ -349,10 +350,10 @@ class DDPPO(BaseAlgorithm):
         for late in timeouts:
             continuing = torch.zeros_like(late.envs, dtype=torch.bool)
             is_full = len(late.envs) == self.n_envs
-            see, value = (remember, act) if is_full else (policy.remember, policy.step)
-            worth = value(see(late.observations), late.states, continuing)[1]
-            worth = worth.where(late.steps[:, None] >= 0, 0)
-            rollout.rewards[late.steps, late.envs] += self.gamma * worth
+            see, value = (preprocess, act) if is_full else (policy.preprocess, policy.step)
+            final_values = value(see(late.observations), late.states, continuing)[1]
+            final_values = final_values.where(late.steps[:, None] >= 0, 0)
+            rollout.rewards[late.steps, late.envs] += self.gamma * final_values
         next_values = act(observations, self._state, feed.is_first)[1]
         rollout.estimate_advantages(next_values, feed.is_first, self.gamma, self.gae_lambda)
         rollout.labels = policy.label(rollout.observations, rollout.is_first, self._carried)
@@ -363,18 +364,18 @@ class DDPPO(BaseAlgorithm):
 
     def _sync_workers(self, steps_before: int, steps: int, endings: list, goes_on: bool) -> bool:
         """Agree on the count of steps and on the clock, and on whether to go on."""
-        notes = steps, time.monotonic() - self._clock_start, endings, goes_on
-        counts, seconds, all_endings, wishes = zip(*self.workers.gather(notes), strict=True)
+        own = steps, time.monotonic() - self._clock_start, endings, goes_on
+        counts, seconds, all_endings, votes = zip(*self.workers.gather(own), strict=True)
         self.num_timesteps, self.seconds_trained = steps_before + sum(counts), max(seconds)
         infos = interleave(all_endings)  # since only the last of them are kept
         self._update_info_buffer(infos, np.ones(len(infos), bool))
         if self.workers.count > 1:
             missed = 1 - sum(counts) / (self.n_steps * self.n_envs * self.workers.count)
             self.logger.record_mean("train/preempted", missed)
-        return all(wishes)
+        return all(votes)
 
     def _update_settings(self, draws_seed: bool = True) -> UpdateSettings:
-        """From the attributes as they now are, since callbacks may change them."""
+        """Read the attributes before each update, since callbacks may change them."""
         if "batch_size" in vars(self):
             raise _not_supported("batch_size")
         remaining = self._current_progress_remaining

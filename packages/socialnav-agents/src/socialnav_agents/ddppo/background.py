@@ -29,7 +29,7 @@ class BackgroundUpdates:
         self._running = self._thread.submit(update, self._copy, rollout, settings, workers)
 
     def learner(self) -> SequencePolicy:
-        """The copy, once it is still."""
+        """The copy, after waiting for any running update."""
         if self._running:
             self._running.result()
         return self._copy

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from socialnav_agents.ddppo.rollout import Rollout
 
-# These read nothing of a step. A subclass may.
+# Callbacks that never read a step's data. Their subclasses might.
 _READ_NO_STEP = (
     callbacks.CallbackList,
     callbacks.CheckpointCallback,
@@ -45,7 +45,7 @@ def needs_numpy(callback: BaseCallback) -> bool:
 
 
 def step_readers(callback: BaseCallback) -> list[BaseCallback]:
-    """Those that may read a step."""
+    """The callbacks that may read a step's data."""
     return [
         each
         for each in walk(callback)

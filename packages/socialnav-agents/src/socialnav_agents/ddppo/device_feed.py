@@ -83,7 +83,7 @@ class DeviceFeed:
         return self._timeouts, endings
 
     def _note_timeouts(self, step: int, truncated: Tensor, state: Tensor) -> None:
-        """The env itself keeps each one's last images."""
+        """Keep the final observation and state of truncated envs. The env keeps their images."""
         if self._late is None:
             envs = torch.arange(len(state), device=state.device)
             self._late = Timeouts(torch.full_like(envs, -1), envs, self._finals, state)

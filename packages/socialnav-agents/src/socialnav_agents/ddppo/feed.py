@@ -15,8 +15,8 @@ class Timeouts(NamedTuple):
 
     steps: Tensor  # -1 in a row that does not count
     envs: Tensor
-    observations: Any  # their last
-    states: Tensor  # the policy's, before those
+    observations: Any  # the final ones
+    states: Tensor  # the policy's recurrent state before the final observation
 
 
 class Feed:
@@ -31,7 +31,7 @@ class Feed:
         self._model = model
         self._timeouts: list[Timeouts] = []
         self._endings: list[dict[str, Any]] = []
-        self._look()
+        self._read_latest()
 
     def step(self, step: int, chosen: Tensor, state: Tensor) -> None:
         """Step the envs. Callbacks may then change `locals` in place, before `settle`."""
@@ -49,7 +49,7 @@ class Feed:
             self.locals
         )
         self._model._last_obs, self._model._last_episode_starts = new_obs, dones
-        self._look()
+        self._read_latest()
         ended = np.flatnonzero(dones).tolist()
         both = np.stack([rewards, np.zeros_like(rewards)], axis=1, dtype=np.float32)
         both[ended, 1] = [infos[env].get("reward_success", 0) for env in ended]
@@ -70,7 +70,7 @@ class Feed:
         """The timeouts, and the last info of each episode that ended."""
         return self._timeouts, self._endings
 
-    def _look(self) -> None:
+    def _read_latest(self) -> None:
         self.observations = map_tensors(self._tensor, self._model._last_obs)
         self.is_first = self._tensor(self._model._last_episode_starts).bool()
 

@@ -1,4 +1,4 @@
-"""CUDA graphs of a policy's work, which is thousands of small launches that the host would pace."""
+"""CUDA graphs of a policy's work, which replace thousands of small kernel launches."""
 
 import gc
 from collections.abc import Callable, Hashable
@@ -13,7 +13,7 @@ _OWN_MODULES = ("socialnav_agents.", "torch.nn.")
 
 
 def fingerprint(policy: Any) -> list | None:
-    """All in a policy that a graph fixes; None if its work cannot be captured.
+    """The policy's settings and addresses that a graph depends on; None if it cannot be captured.
 
     A replay runs no Python. So a policy with users' modules, methods or hooks is never captured.
     """
@@ -71,7 +71,7 @@ class Graphs:
             return function(*inputs)
         leaves, structure = pytree.tree_flatten(inputs)
         key = key, *(None if x is None else (x.shape, x.dtype) for x in leaves)
-        if not self._captures or key not in self._graphs:  # libraries set themselves up in this
+        if not self._captures or key not in self._graphs:  # warm up cuDNN and cuBLAS first
             self._graphs[key] = None
             return function(*inputs)
         with torch.cuda.device(self._device):
@@ -113,7 +113,7 @@ def _copies(leaves: list) -> list:
 
 
 def _copy(sources: list, targets: list) -> None:
-    """Those of one type in one launch, where their layouts allow."""
+    """Copy tensors of one dtype in one launch, where their layouts allow."""
     groups: dict[tuple, tuple[list, list]] = {}
     for source, target in zip(sources, targets, strict=True):
         if source is not None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 PATIENCE = timedelta(minutes=10)  # for a worker that has gone silent without closing its socket
-LEAST_SHARE = 0.25  # of its rollout, that even a straggler collects
+LEAST_SHARE = 0.25  # the share of a rollout that a preempted worker still collects
 
 Value = TypeVar("Value")
 
@@ -22,9 +22,14 @@ class WorkerLostError(ConnectionError):
 
 @contextlib.contextmanager
 def join_workers(device: str = "cpu") -> Iterator[tuple[int, int]]:
-    """Meet the others that `torchrun` started, if it did. Yields this one's rank and their number.
+    """Join the process group that `torchrun` started, if any, until the block ends.
 
-    With "cuda", each takes the GPU of its local rank, and they talk through NCCL.
+    Args:
+        device: "cpu", which uses Gloo; or "cuda", which uses NCCL and gives each worker the GPU of
+            its local rank.
+
+    Yields:
+        This worker's rank and the number of workers; (0, 1) without `torchrun`.
     """
     if "WORLD_SIZE" not in os.environ:
         yield 0, 1
@@ -32,9 +37,9 @@ def join_workers(device: str = "cpu") -> Iterator[tuple[int, int]]:
     if device.startswith("cuda:"):
         raise ValueError(f"under torchrun each worker takes its own GPU; give cuda, not {device}")
     if device == "cuda":
-        local_rank, cards = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
-        if local_rank >= cards:
-            raise ValueError(f"this machine has {cards} GPUs; lower torchrun's --nproc-per-node")
+        local_rank, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+        if local_rank >= gpus:
+            raise ValueError(f"this machine has {gpus} GPUs; lower torchrun's --nproc-per-node")
         torch.cuda.set_device(local_rank)
         torch.cuda.synchronize()  # makes its context current, for the simulator too
     distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=PATIENCE)

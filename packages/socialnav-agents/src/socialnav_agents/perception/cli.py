@@ -24,8 +24,8 @@ from socialnav_env.cli import (
     progress_bar,
 )
 
-USUAL_PEOPLE = 6  # twice the task's, so that frames which show one come sooner
-_DEFAULTS = DEFAULTS | {"num_people": USUAL_PEOPLE, "sensors": "rgb depth semantic, always"}
+DEFAULT_PEOPLE = 6  # twice the task's, so that frames which show one come sooner
+_DEFAULTS = DEFAULTS | {"num_people": DEFAULT_PEOPLE, "sensors": "rgb depth semantic, always"}
 CollectFlags: Any = env_flags(_DEFAULTS | {"resolution": SIZES["small"].resolution})
 EvaluateFlags: Any = env_flags(_DEFAULTS | {"resolution": "the network's", "split": "val"})
 
@@ -34,7 +34,7 @@ def collect(*, out: Path, environment: CollectFlags, frames: int = 40_000, seed:
     """Gather labelled frames from training scenes. Half show a person, unless --num-people is 0.
 
     Args:
-        out: A new folder. A frame takes 6 bytes a pixel; the usual --resolution is 48 64.
+        out: A new folder. A frame takes 6 bytes a pixel; the default --resolution is 48 64.
         frames: How many.
         seed: Of the order of scenes and of the walk.
     """
@@ -73,7 +73,7 @@ def train(
         learning_rate: Usually 0.01, or 0.001 at paper size.
         seed: Of the weights, the order and the augmentation.
     """
-    from socialnav_agents.perception.fitting import fit  # only training waits for Kornia
+    from socialnav_agents.perception.fitting import fit  # Kornia is slow to import
 
     for name, value in (("epochs", epochs), ("learning-rate", learning_rate)):
         if value is not None and not 0 < value < math.inf:
@@ -152,6 +152,6 @@ def _starting_network(
 
 
 def _collect(folder: Path, count: int, seed: int, arguments: dict[str, Any]) -> None:
-    people = {} if arguments.get("split") == "scenarios" else {"num_people": USUAL_PEOPLE}
+    people = {} if arguments.get("split") == "scenarios" else {"num_people": DEFAULT_PEOPLE}
     with progress_bar("Collecting", count) as show:
         collect_frames(folder, count, seed, show, **people | arguments)

@@ -1,4 +1,4 @@
-"""A BatchNorm ResNet with the usual names for its weights, so that ImageNet's can be loaded."""
+"""A BatchNorm ResNet with torchvision's names for its weights, so that ImageNet's can be loaded."""
 
 import copy
 import itertools

@@ -24,12 +24,12 @@ CLASS_OF = torch.full((len(CATEGORIES),), IGNORED).index_put_(
 )
 COARSE_WEIGHT = 0.5  # of the loss of the head that policies read
 WARM_UP = 0.03  # of the run
-RARITY = 0.3  # a class weighs its share of the pixels to the minus this
+RARITY = 0.3  # a class's weight is (its share of the pixels) ** -RARITY
 SAMPLED_FRAMES = 2000  # to count those shares
 
 
 def new_augmenter() -> nn.Module:
-    """For planes that include the labels, so nothing is blended."""
+    """Nearest-neighbour transforms, since the planes include the labels."""
     return nn.Sequential(
         augmentation.RandomHorizontalFlip(p=0.5),
         augmentation.RandomVerticalFlip(p=0.03),
@@ -93,7 +93,7 @@ def _loss(network: Network, batch: Frames, augment: nn.Module, weights: Tensor) 
         return functional.cross_entropy(network(rgb), rooms, label_smoothing=0.1)
     classes = CLASS_OF.to(device)[labels[:, 0].round().long()]
     coarse, fine = network.decode(rgb, depth)
-    # Each cell answers for a random one of its pixels, which costs a fraction of scoring them all.
+    # Score one random pixel of each cell, which costs a fraction of scoring them all.
     head, corners = network.final_deconv_custom, torch.randint(4, (len(rgb),), device=device)
     matrices = head.weight.flatten(2).permute(2, 0, 1)[corners]
     fine = torch.baddbmm(head.bias, fine.permute(0, 2, 3, 1).flatten(1, 2), matrices)  # type: ignore[arg-type]
@@ -121,7 +121,7 @@ def _pixel_of_each_cell(classes: Tensor, side: int, places: Tensor) -> Tensor:
 
 
 def _class_weights(frames: Frames) -> Tensor:
-    """Walls and floors would otherwise drown the things that an agent looks for."""
+    """Weigh rare classes more, or walls and floors would dominate the loss."""
     sample = frames.semantic[:: -(-len(frames.semantic) // SAMPLED_FRAMES), ::4, ::4]
     shares = np.bincount(sample.ravel(), minlength=len(CATEGORIES))[[*LABELS]] / sample.size
     weights = (shares + 1e-3) ** -RARITY

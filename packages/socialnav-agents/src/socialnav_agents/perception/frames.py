@@ -57,8 +57,8 @@ def collect_frames(
     """Fill an empty folder by walking at random. With people, half of the frames show one."""
     if count < 1 or seed < 0:
         raise ValueError(f"frames={count}, seed={seed}: give 1 or more frames, and a seed from 0")
-    for name in sorted(set(arguments) & set(_FIXED)):
-        raise ValueError(f"{name} is not accepted: frames always have the usual cameras")
+    if fixed := sorted(set(arguments) & set(_FIXED)):
+        raise ValueError(f"{fixed[0]} is not accepted: frames always have the default cameras")
     settings = Settings.from_arguments(arguments)
     layout = _layout(count, settings.resolution)
     needed = sum(np.prod(shape, dtype=float) * np.dtype(t).itemsize for shape, t in layout.values())

@@ -21,23 +21,23 @@ def score_segmenter(segmenter: RedNetSegmenter, frames: Frames) -> dict[str, Any
     count, size = len(CATEGORIES), frames.rgb.shape[1:3]
     confusion = np.zeros(count * count, np.int64)
     for start in range(0, len(frames.rgb), BATCH):
-        rgb, depth, true, _ = (np.array(values[start : start + BATCH]) for values in frames)
-        pairs = true.astype(np.int64) * count + segmenter(rgb, depth, (size[0], size[1]))
+        rgb, depth, truth, _ = (np.array(values[start : start + BATCH]) for values in frames)
+        pairs = truth.astype(np.int64) * count + segmenter(rgb, depth, (size[0], size[1]))
         confusion += np.bincount(pairs.ravel(), minlength=count * count)
     return summarise_confusion(confusion.reshape(count, count))
 
 
 def summarise_confusion(confusion: NDArray) -> dict[str, Any]:
-    """Rows are true categories. Void and unlabelled pixels, and absent categories, do not count."""
+    """Rows are the ground truth. Void and unlabelled pixels and absent categories are ignored."""
     confusion = confusion * np.isin(np.arange(len(confusion)), LABELS)[:, None]
-    hits, true = confusion.diagonal(), confusion.sum(axis=1)
-    union = true + confusion.sum(axis=0) - hits
-    iou = {CATEGORIES[id_]: float(hits[id_] / union[id_]) for id_ in np.flatnonzero(true)}
+    hits, truth = confusion.diagonal(), confusion.sum(axis=1)
+    union = truth + confusion.sum(axis=0) - hits
+    iou = {CATEGORIES[id_]: float(hits[id_] / union[id_]) for id_ in np.flatnonzero(truth)}
     if not iou:
         raise ValueError("no pixel of these frames has a label")
     return {
-        "pixel_accuracy": float(hits.sum() / true.sum()),
-        "person_accuracy": float(hits[PERSON] / true[PERSON]) if true[PERSON] else None,
+        "pixel_accuracy": float(hits.sum() / truth.sum()),
+        "person_accuracy": float(hits[PERSON] / truth[PERSON]) if truth[PERSON] else None,
         "person_iou": iou.get("person"),
         "mean_iou": float(np.mean([*iou.values()])),
         "iou": iou,
@@ -60,11 +60,11 @@ def score_room_classifier(network: RoomClassifier, frames: Frames) -> dict[str, 
 
 
 def draw_examples(segmenter: RedNetSegmenter, frames: Frames, count: int = 8) -> Image.Image:
-    """A column for each frame: RGB, depth, the true labels and the predicted ones."""
+    """A column for each frame: RGB, depth, the ground truth and the predicted labels."""
     rows = np.linspace(0, len(frames.rgb) - 1, count).astype(int) // 2 * 2 + np.arange(count) % 2
-    rgb, depth, true, _ = (values[rows.clip(max=len(frames.rgb) - 1)] for values in frames)
+    rgb, depth, truth, _ = (values[rows.clip(max=len(frames.rgb) - 1)] for values in frames)
     height, width = rgb.shape[1:3]
-    labels = (PALETTE[ids[..., 0]] for ids in (true, segmenter(rgb, depth, (height, width))))
+    labels = (PALETTE[ids[..., 0]] for ids in (truth, segmenter(rgb, depth, (height, width))))
     grey = np.repeat(255 * depth, 3, axis=3).astype(np.uint8)
     sheet = Image.fromarray(np.vstack([np.hstack([*row]) for row in (rgb, grey, *labels)]))
     size = count * PICTURE_WIDTH, 4 * max(1, round(PICTURE_WIDTH * height / width))

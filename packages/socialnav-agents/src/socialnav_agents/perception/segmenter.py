@@ -14,7 +14,7 @@ from socialnav_agents.perception.weights import NETWORK_FILE, load_network
 from socialnav_agents.run_folder import SHIPPED
 from socialnav_env.evaluation import refuse_namesake
 
-PIXELS_AT_ONCE = {"cpu": 2**17, "cuda": 2**23}  # what fits a CPU's cache, or a card's memory
+PIXELS_AT_ONCE = {"cpu": 2**17, "cuda": 2**23}  # what fits a CPU's cache, or a GPU's memory
 
 
 def find_rednet_file(source: Path | str) -> Path:

@@ -81,8 +81,8 @@ def _assign(network: Network, weights: dict[str, Tensor], path: Path) -> None:
             raise ValueError(
                 f"{path}: {name} has shape {(*shape,)}, but {expected} has {(*values.shape,)}"
             )
-    for name in sorted(set(weights) - set(own)):
-        raise ValueError(f"{path} has {name}, which {expected} does not")
+    if extra := sorted(set(weights) - set(own)):
+        raise ValueError(f"{path} has {extra[0]}, which {expected} does not")
     network.load_state_dict(own | weights)
 
 

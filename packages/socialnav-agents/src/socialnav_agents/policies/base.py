@@ -37,7 +37,7 @@ class Outputs(NamedTuple):
     values: Tensor  # (…, heads)
     state: Tensor  # (envs, size), after the last step
     visuals: Tensor  # the cameras' embedding
-    details: Any  # what else `recall` found
+    details: Any  # what else `forward_memory` found
 
 
 class SequencePolicy(BasePolicy):
@@ -45,7 +45,7 @@ class SequencePolicy(BasePolicy):
 
     Args:
         features_extractor_class: By default `NavigationExtractor` for SocialNav's observations,
-            and SB3's usual one for any others.
+            and SB3's default for any others.
         odometry: In a navigation task, add the change in pose to the features.
         reflexes: Let the actor and critic see the features as well as the memory.
         tethered: Add Ye et al.'s second actor and critic, which learn from success alone.
@@ -81,12 +81,12 @@ class SequencePolicy(BasePolicy):
             accepted = ", ".join(map(repr, OPTIMISERS))
             raise ValueError(f"optimizer_class={optimiser!r} is not a class, nor one of {accepted}")
         is_dict = isinstance(observation_space, spaces.Dict)
-        usual: type = CombinedExtractor if is_dict else FlattenExtractor
+        default: type = CombinedExtractor if is_dict else FlattenExtractor
         BasePolicy.__init__(  # not that of sb3-contrib's policy, which builds its own network
             self,
             observation_space,
             action_space,
-            features_extractor_class or (NavigationExtractor if self.navigates else usual),
+            features_extractor_class or (NavigationExtractor if self.navigates else default),
             features_extractor_kwargs,
             optimizer_class=optimiser,
             optimizer_kwargs=optimizer_kwargs,
@@ -116,7 +116,7 @@ class SequencePolicy(BasePolicy):
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 
     @abstractmethod
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, Any]:
         """What the heads see, (steps, envs, width); the last memory; and any details."""
@@ -138,7 +138,7 @@ class SequencePolicy(BasePolicy):
         """The memory and then, with `odometry`, the previous pose."""
         return torch.zeros(envs, self.state_size, device=self.device)
 
-    def remember(self, observations: Any) -> PyTorchObs:
+    def preprocess(self, observations: Any) -> PyTorchObs:
         """Observations in the form that `unroll` takes, and so that a rollout stores."""
         if not self._digests:
             return observations
@@ -150,14 +150,14 @@ class SequencePolicy(BasePolicy):
         return kept | extractor.digest(observations | encoded)
 
     def unroll(self, observations: Any, state: Tensor, is_first: Tensor) -> Outputs:
-        """`is_first` is (steps, envs). Observations, from `remember`, have those axes in one."""
+        """`is_first` is (steps, envs). Observations, from `preprocess`, have those axes in one."""
         features, visuals = (x.unflatten(0, is_first.shape) for x in self._encode(observations))
         memory, pose = state.tensor_split([self.memory_size], dim=1)
         if self.odometry:
             poses = torch.cat([observations["gps"], observations["compass"]], dim=1)
             poses = torch.cat([pose[None], poses.unflatten(0, is_first.shape)])
             features, pose = torch.cat([features, motion(poses, is_first)], dim=2), poses[-1]
-        summary, memory, details = self.recall(features, memory, is_first)
+        summary, memory, details = self.forward_memory(features, memory, is_first)
         seen = torch.cat([features, summary], dim=2) if self.reflexes else summary
         log_probs, values = self.heads(seen)
         state = torch.cat([memory, pose], dim=1) if self.odometry else memory
@@ -198,7 +198,7 @@ class SequencePolicy(BasePolicy):
         is_first = np.broadcast_to(state is None if episode_start is None else episode_start, envs)
         is_first_tensor = torch.tensor(is_first, dtype=torch.bool, device=self.device)
         log_probs, _, memory = self.step(
-            self.remember(tensors), memory.to(self.device), is_first_tensor
+            self.preprocess(tensors), memory.to(self.device), is_first_tensor
         )
         actions = choose(log_probs[:, 0], deterministic)
         return actions if is_batch else actions.squeeze(0), (memory.cpu().numpy(),)

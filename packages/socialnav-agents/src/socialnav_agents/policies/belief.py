@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from socialnav_agents.auxiliary import GENERAL_TASKS, Sizes, TaskChoices, Windows, make_tasks
 from socialnav_agents.policies.base import Outputs, require_counts
 from socialnav_agents.policies.extractor import NavigationExtractor, is_navigation
-from socialnav_agents.policies.recurrence import Recurrence
 from socialnav_agents.policies.stock import RecurrentPolicy
+from socialnav_agents.recurrence import Recurrence
 
 THESIS_EXTRACTOR = {
     "features_dim": None,
@@ -80,7 +80,7 @@ class BeliefPolicy(RecurrentPolicy):
         self.key = nn.Linear(self.features_dim, hidden_size)
         self.finish(hidden_size, self.beliefs.state_size, lr_schedule)
 
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, Beliefs]:
         beliefs, memory = self.beliefs(features, memory, is_first)

@@ -10,8 +10,8 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
+from socialnav_agents.policies.columns import Surroundings, column_features
 from socialnav_agents.policies.images import ImageEncoder
-from socialnav_agents.policies.scan import Surroundings, scan
 from socialnav_env import PRIVILEGED_SENSORS, GoalSpace
 
 PER_METRE = 0.2  # brings positions in a house to about ±1
@@ -105,10 +105,10 @@ class NavigationExtractor(DigestingExtractor):
         features_dim: The width of a last layer that mixes the parts. With None they are only
             concatenated, as in the thesis.
         visual_dim: The width of the cameras' embedding.
-        channels: Of the convolutions. With `()` only the scan is used, which is much faster.
+        channels: Of the convolutions. With `()` only column features are used, which is faster.
         blocks: Residual blocks for each of `channels`. With 0 the convolutions are plain.
-        hints: Add inputs that the thesis lacks and that a short run needs: the `scan`, masks of
-            people and of the goal, and the sense of arrival.
+        hints: Add inputs that the thesis lacks and that a short run needs: column features, masks
+            of people and of the goal, and the sense of arrival.
         use_proximity: Also read the privileged `risk` and `social_compass`.
     """
 
@@ -132,20 +132,20 @@ class NavigationExtractor(DigestingExtractor):
         if use_proximity and "risk" not in sensors:
             raise ValueError("use_proximity needs an env made with proximity_sensors=True")
         cameras = [name for name in CAMERAS if name in sensors]
-        scans = hints and {"depth", "semantic"} <= set(cameras)
-        if cameras and not channels and ("rgb" in cameras or not scans):
+        has_columns = hints and {"depth", "semantic"} <= set(cameras)
+        if cameras and not channels and ("rgb" in cameras or not has_columns):
             raise ValueError(f"channels=() needs hints, and depth and semantic alone: {cameras}")
         self._privileged = PRIVILEGED_SENSORS if use_proximity else ()
         self._is_rgb_first = "rgb" in sensors and is_image_space_channels_first(sensors["rgb"])
         self._convolved = cameras if channels else []
-        self.senses_arrival = scans or (hints and POINT_GOAL in sensors)
+        self.senses_arrival = has_columns or (hints and POINT_GOAL in sensors)
         categories = torch.tensor(goal.categories if goal else (-1,), dtype=torch.float32)
         self.register_buffer("goal_categories", categories, persistent=False)
 
         self._mixes, added = bool(features_dim), self.count_added()
         goal_inputs = len(categories) + (0 if self._mixes else added)
         self.goal_embedding = nn.Linear(goal_inputs, GOAL_EMBEDDING, bias=False)
-        self.surroundings = Surroundings(len(categories)) if scans else None
+        self.surroundings = Surroundings(len(categories)) if has_columns else None
         blank = self.digest(self.blank_observation())
         self.images = self.visual = self.mixer = None
         if self._convolved:
@@ -191,7 +191,9 @@ class NavigationExtractor(DigestingExtractor):
             facts.append((2 * share.abs().sqrt()).copysign(share))
         if self.surroundings:
             depth, ids = observations["depth"][..., 0], observations["semantic"][..., 0].long()
-            digest["scan"], digest["sectors"], nearest = scan(depth, ids, self._category(goal))
+            digest["columns"], digest["sectors"], nearest = column_features(
+                depth, ids, self._category(goal)
+            )
             arrival = 7 * (nearest - 0.77)  # from 1.2 m to 0.9 m, at the default depth range
         if POINT_GOAL in observations:
             distance, angle = observations[POINT_GOAL].split(1, dim=1)
@@ -214,7 +216,7 @@ class NavigationExtractor(DigestingExtractor):
     def _see(self, digest: Observations) -> Tensor:
         parts = [self.images(digest, self._category(digest["goal"]))] if self.images else []
         if self.surroundings:
-            parts += [digest["scan"], self.surroundings(digest["sectors"], digest["goal"])]
+            parts += [digest["columns"], self.surroundings(digest["sectors"], digest["goal"])]
         return torch.cat(parts, dim=1)
 
     def _category(self, goal: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
-from socialnav_agents.policies.recurrence import Recurrence
 from socialnav_agents.policies.stock import RecurrentPolicy
+from socialnav_agents.recurrence import Recurrence
 
 DEFAULTS: dict[str, Any] = {"odometry": True, "reflexes": True, "optimizer_class": "muon"}
 
@@ -31,7 +31,7 @@ class GruPolicy(RecurrentPolicy):
         self.gru = Recurrence(self.features_dim, hidden_size)
         self.finish(hidden_size, self.gru.state_size, lr_schedule)
 
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, None]:
         outputs, memory = self.gru(features, memory, is_first)

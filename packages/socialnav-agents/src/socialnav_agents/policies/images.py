@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import torch
 from torch import Tensor, nn
 
+from socialnav_agents.policies.columns import nearness
 from socialnav_agents.policies.resnet import resnet
-from socialnav_agents.policies.scan import nearness
 from socialnav_agents.policies.standardiser import Standardiser
 from socialnav_env import CATEGORIES, PERSON
 

@@ -32,7 +32,7 @@ class MuonAdam(torch.optim.Adam):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
-        """Uses up the matrices' gradients, so that Adam passes over them."""
+        """Update the matrices and clear their gradients, so that Adam skips them."""
         matrices = self.param_groups[1]
         for weight in matrices["params"]:
             if weight.grad is None:

@@ -44,7 +44,7 @@ class SceneExtractor(DigestingExtractor):
     ) -> None:
         super().__init__(observation_space, features_dim + 4 + hints)
         sensors = getattr(observation_space, "spaces", {})
-        for name in (name for name in NEEDED if name not in sensors):
+        if name := next((name for name in NEEDED if name not in sensors), None):
             raise ValueError(f"this policy reads {name!r}, so the env needs {NEEDED[name]}")
         if not self._is_rgb_raw:
             raise ValueError(

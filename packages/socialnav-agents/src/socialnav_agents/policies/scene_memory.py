@@ -26,7 +26,7 @@ class Attention(nn.Module):
         self.key, self.value = (nn.Linear(width, width, bias=False) for _ in range(2))
         self.feed, self.norms = nn.Linear(width, width), nn.ModuleList()
         self.norms.extend(nn.LayerNorm(width) for _ in range(2))
-        # What a step of age costs an entry's score. Half of the heads start out with no such bias.
+        # An entry's score falls by this for each step of its age. Half of the heads start at 0.
         biased = torch.arange((heads + 1) // 2)
         self.forgetting = nn.Parameter(functional.pad(3 * 0.3**biased, (0, heads // 2)))
         self._heads = heads
@@ -84,7 +84,7 @@ class SceneMemory(nn.Module):
 
         new, poses = self.embed(inputs).transpose(0, 1), poses.transpose(0, 1)
         encoded, _ = self.encoder(new, torch.cat([old[0], new], dim=1), ages, hidden)
-        # The decoder's favourite entry would otherwise be the one that it is asking about.
+        # Bias the decoder towards the previous step, since its query is the current one.
         ages = (ages - 1).abs()
         recalled, weights = self.decoder(new, torch.cat([old[1], encoded], dim=1), ages, hidden)
         places = (weights @ torch.cat([old[2], poses], dim=1)).unflatten(1, (-1, steps))

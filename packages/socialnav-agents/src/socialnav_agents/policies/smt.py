@@ -8,10 +8,10 @@ from torch import Tensor
 
 from socialnav_agents.policies.base import require_counts
 from socialnav_agents.policies.extractor import is_navigation
-from socialnav_agents.policies.recurrence import Recurrence
 from socialnav_agents.policies.scene_features import SceneExtractor
 from socialnav_agents.policies.scene_memory import POSE, SceneMemory
 from socialnav_agents.policies.stock import RecurrentPolicy
+from socialnav_agents.recurrence import Recurrence
 
 
 class _ScenePolicy(RecurrentPolicy):
@@ -43,7 +43,7 @@ class ReactivePolicy(_ScenePolicy):
         super().__init__(observation_space, action_space, **options | {"reflexes": True})
         self.finish(0, 1, lr_schedule)  # stock SB3 cannot store a state of no size
 
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, None]:
         return features[..., :0], memory, None
@@ -68,7 +68,7 @@ class LstmPolicy(_ScenePolicy):
         self.lstm = Recurrence(self.features_dim, hidden_size, cell="lstm")
         self.finish(hidden_size, self.lstm.state_size, lr_schedule)
 
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, None]:
         outputs, memory = self.lstm(features, memory, is_first)
@@ -106,7 +106,7 @@ class SmtPolicy(_ScenePolicy):
         self.memory = SceneMemory(self.features_dim, hidden_size, n_heads, capacity)
         self.finish(self.memory.output_size, self.memory.state_size, lr_schedule)
 
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, None]:
         columns = getattr(self.features_extractor, "pose_columns", None)

@@ -16,7 +16,7 @@ LstmState = tuple[Tensor, ...]  # hidden and cell, each (layers, envs, width)
 
 
 class RecurrentPolicy(SequencePolicy, RecurrentActorCriticPolicy):
-    """Passes its whole state off as the hidden state of a one-layer LSTM."""
+    """Presents its whole state to `RecurrentPPO` as the hidden state of a one-layer LSTM."""
 
     @property
     def lstm_actor(self) -> Any:  # type: ignore[override]
@@ -24,7 +24,8 @@ class RecurrentPolicy(SequencePolicy, RecurrentActorCriticPolicy):
 
     @property
     def untrained_by_stock(self) -> list[str]:
-        return ["the tethered head"] * self.tethered
+        """The parts of the policy that `RecurrentPPO` has no loss for."""
+        return ["the tethered head"] if self.tethered else []
 
     def forward(  # type: ignore[override]
         self, obs: Any, lstm_states: RNNStates, episode_starts: Tensor, deterministic: bool = False
@@ -68,7 +69,7 @@ class RecurrentPolicy(SequencePolicy, RecurrentActorCriticPolicy):
         def by_sequence(values: Tensor) -> Tensor:
             return values.transpose(0, 1).flatten(0, 1)
 
-        stored = map_tensors(lambda x: by_step(x).flatten(0, 1), self.remember(observations))
+        stored = map_tensors(lambda x: by_step(x).flatten(0, 1), self.preprocess(observations))
         outputs = self.unroll(stored, state[0][0], by_step(starts).to(torch.bool))
         choice = CategoricalDistribution(self.n_actions)
         choice.proba_distribution(by_sequence(outputs.log_probs[:, :, head]))

@@ -32,9 +32,9 @@ def reproduce(
         papers: Which to rerun.
         scale: As for socialnav train.
         seeds: Runs of each method. More can be added later.
-        steps: Of each run; at laptop scale, usually 2 million for the thesis and 1 for smtsc.
+        steps: Of each run; at laptop scale, by default 2 million for the thesis and 1 for smtsc.
         num_episodes: Score only this many of each split's episodes.
-        jobs: Runs at once: usually one for each core at laptop scale, and otherwise one.
+        jobs: Runs at once: by default one for each core at laptop scale, and otherwise one.
     """
     counts = {"seeds": seeds, "steps": steps, "num-episodes": num_episodes, "jobs": jobs}
     for name, count in counts.items():

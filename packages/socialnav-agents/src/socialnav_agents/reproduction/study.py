@@ -66,7 +66,8 @@ class Study:
         for score in self.paper.scores:
             if score.agent == agent:
                 words = [*player, "--env", score.env, "--split", score.split]
-                words += ["--segmenter", "pretrained"] * (score.labels == "predicted")
+                if score.labels == "predicted":
+                    words += ["--segmenter", "pretrained"]
                 if score.split == "train":
                     words += ["--num-scenes", TRAINING_HOUSES]
                     words += ["--episodes-per-scene", EPISODES_PER_HOUSE]
@@ -79,14 +80,15 @@ class Study:
             return
         words = ["train", method, "--out", run, "--env", env, "--seed", seed]
         words += ["--scale", self.scale, "--steps", self.steps, *self._place]
-        words += ["--num-scenes", TRAINING_HOUSES] * (not self.paper.uses_small_dataset)
-        self._call(run.parent, words + ["--resume"] * has_begun)
+        if not self.paper.uses_small_dataset:
+            words += ["--num-scenes", TRAINING_HOUSES]
+        self._call(run.parent, [*words, "--resume"] if has_begun else words)
 
     def _evaluate(self, out: Path, words: list[object]) -> None:
         if (out / METRICS_FILE).exists():
             return
         shutil.rmtree(out, ignore_errors=True)  # what an interrupted one left
-        limit = ["--num-episodes", self.num_episodes] * bool(self.num_episodes)
+        limit = ["--num-episodes", self.num_episodes] if self.num_episodes else []
         words = ["evaluate", *words, "--out", out, "--replays", 0, *limit, *self._place]
         words += ["--sample", self.sample]
         self._call(out.parent, words)
@@ -95,7 +97,7 @@ class Study:
     def _place(self) -> list[object]:
         dataset = self.folder / "dataset"
         files = ["--scenes", dataset / "scenes", "--episodes", dataset]
-        return ["--num-threads", self.threads, *files * self.paper.uses_small_dataset]
+        return ["--num-threads", self.threads, *(files if self.paper.uses_small_dataset else [])]
 
     def _call(self, folder: Path, words: list[object]) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -51,9 +51,10 @@ def _table(table: Table, results: Results) -> TextTable:
             "–" if figure is None else format(figure, REPORTED[name].style)
             for name, figure in zip(table.metrics, published, strict=False)
         ]
-        rows.append([label, *[score.labels] * has_labels, *cells, ", ".join(theirs)])
+        source = [score.labels] if has_labels else []
+        rows.append([label, *source, *cells, ", ".join(theirs)])
     names = [REPORTED[name].label for name in table.metrics]
-    return TextTable(["", *["Labels"] * has_labels, *names, "The paper's"], rows)
+    return TextTable(["", *(["Labels"] if has_labels else []), *names, "The paper's"], rows)
 
 
 def _findings(study: Study, results: Results) -> TextTable:
@@ -63,7 +64,8 @@ def _findings(study: Study, results: Results) -> TextTable:
         found, after = difference(finding, learners), finding.after
         mean, interval, _ = as_text(finding.metric, found, "+")
         measure = REPORTED[finding.metric].label
-        measure += f", {after.labels} labels" * (after.labels != "none")
+        if after.labels != "none":
+            measure += f", {after.labels} labels"
         pair = f"{after.agent} less {finding.before.agent}"
         change = f"{mean} ({interval})" if study.seeds > 1 else mean
         rows.append([finding.claim, pair, measure, change, verdict(finding, found["ci95"])])

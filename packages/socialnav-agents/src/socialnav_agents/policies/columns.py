@@ -1,4 +1,4 @@
-"""Depth and labels reduced to one row, as a laser scanner that knew categories would see them.
+"""Depth and labels reduced to features of each image column.
 
 A robot on a floor mostly needs to know what lies in each direction, and how near. That is a few
 hundred numbers, which a small network learns from far sooner than from pixels.
@@ -22,11 +22,13 @@ def nearness(depth: Tensor) -> Tensor:
     return (depth * 3.2).add_(0.8).clamp_(min=0.8).reciprocal_()  # normalised depth can be below 0
 
 
-def scan(depth: Tensor, ids: Tensor, goal_category: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def column_features(
+    depth: Tensor, ids: Tensor, goal_category: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """Reduce (batch, height, width) images, for goal categories (batch,) with -1 for none.
 
-    Returns the scan, (batch, values); each category's nearness by direction, (batch, categories,
-    SECTORS); and the nearness of the goal, (batch, 1). What is not seen has a nearness of 0.
+    Returns the features, (batch, values); each category's nearness by direction, (batch,
+    categories, SECTORS); and the goal's nearness, (batch, 1). What is not seen has nearness 0.
     """
     near, (batch, height, width) = nearness(depth), depth.shape
     table = near.new_zeros(batch, len(CATEGORIES), width).scatter_reduce_(1, ids, near, "amax")
@@ -68,7 +70,7 @@ class Surroundings(nn.Module):
         self.affinity = nn.Parameter(torch.zeros(goals, EMBEDDING * len(CATEGORIES)))
 
     def forward(self, sectors: Tensor, goal: Tensor) -> Tensor:
-        """`sectors` is from `scan`, and `goal` is one-hot."""
+        """`sectors` is from `column_features`, and `goal` is one-hot."""
         affinity = (5 * goal @ self.affinity).view(len(goal), EMBEDDING, -1)
         weights = torch.cat([affinity, self.embedding.weight.T.expand(len(goal), -1, -1)], dim=1)
         return (weights @ sectors).flatten(1)
