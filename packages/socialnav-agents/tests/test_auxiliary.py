@@ -14,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch.nn import functional
 
-from socialnav_agents import DDPPO, BeliefPolicy, Sizes, Windows, make_vec_env
+from socialnav_agents import DDPPO, BeliefPolicy, LossInputs, Sizes, Windows, make_vec_env
 from socialnav_agents.auxiliary import TASKS, make_tasks
 
 STEPS, ENVS = 12, 3
@@ -194,13 +194,19 @@ def test_tasks_that_take_turns_add_up_to_the_same_loss():
     model = DDPPO(BeliefPolicy, venv, policy_kwargs={"auxiliary": tasks, "hidden_size": 8})
     policy, batch = model.policy, model.collect(model._setup_learn(1)[1]).minibatch(torch.arange(2))
     outputs = policy.unroll(batch.observations, batch.state, batch.is_first)
-    whole, logs = policy.extra_loss(outputs, batch, 2, 0, torch.Generator())
+
+    def total(turn):
+        losses = policy.extra_losses(LossInputs(outputs, batch, 2, turn, torch.Generator()))
+        logs = {each.name: each.value for each in losses}
+        return sum(each.weight * each.value for each in losses if each.weight), logs
+
+    whole, logs = total(0)
     weighted = (
         0.1 * logs["auxiliary/gid"] + 0.15 * logs["auxiliary/pbl"] + 0.05 * logs["auxiliary/risk"]
     )
     torch.testing.assert_close(whole, 2 * weighted - 0.075 * logs["train/attention_entropy"])
     policy.task_turns = 2
-    halves = [policy.extra_loss(outputs, batch, 2, turn, torch.Generator())[0] for turn in (6, 7)]
+    halves = [total(turn)[0] for turn in (6, 7)]
     assert halves[0] != halves[1]
     torch.testing.assert_close(sum(halves) / 2, whole)
 
@@ -216,9 +222,9 @@ def test_each_loss_falls_in_a_short_run():
 
     cameras = {"resolution": 16, "sensors": ("depth", "semantic")}
     venv = make_vec_env("SocialObjectNav-v0", 16, proximity_sensors=True, open_scenes=2, **cameras)
-    scan = {"channels": (), "hints": True, "visual_dim": 32}
+    columns = {"channels": (), "hints": True, "visual_dim": 32}
     options = {"auxiliary": list(TASKS), "hidden_size": 16, "n_layers": 1, "odometry": True}
-    options["features_extractor_kwargs"], history = scan, []
+    options["features_extractor_kwargs"], history = columns, []
     # The tasks outweigh the reward, so that the policy's habits hold still.
     model = DDPPO(
         BeliefPolicy,

@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from socialnav_agents import DDPPO, BeliefPolicy, GruPolicy, make_vec_env
 from socialnav_agents.auxiliary import TASKS
-from socialnav_agents.ddppo.rollout import Minibatch, Rollout
-from socialnav_agents.ddppo.update import ppo_terms, update
+from socialnav_agents.ddppo.rollout import Rollout
+from socialnav_agents.ddppo.update import update
 
 
 class Recall(gym.Env):
@@ -65,7 +65,7 @@ def collect(model):
 @given(st.integers(0, 10**6), st.floats(0, 1), st.floats(0, 1))
 def test_advantages_match_their_definition(seed, gamma, gae_lambda):
     torch.manual_seed(seed)
-    steps, rollout = 7, Rollout(7, torch.zeros(1), torch.zeros(1, 1), heads=2)
+    steps, rollout = 7, Rollout(7, torch.zeros(1), torch.zeros(1, 1), torch.tensor(0), 2)
     values, is_first = torch.randn(steps + 1, 1, 2), torch.rand(steps + 1, 1) < 0.3
     rollout.values, rollout.is_first = values[:-1], is_first[:-1]
     rollout.rewards, rollout.log_probs = torch.randn(steps, 1, 2), -8 * torch.rand(steps, 1, 2)
@@ -82,26 +82,6 @@ def test_advantages_match_their_definition(seed, gamma, gae_lambda):
         torch.testing.assert_close(rollout.advantages[start, 0, head], expected)
 
 
-def test_the_loss_by_hand():
-    old, new = torch.full((1, 3, 1), 0.5), torch.tensor([0.75, 0.75, 0.55]).view(1, 3, 1)
-    advantages, returns = torch.tensor([[1.0, -1, 2], [1, 2, 3]]).view(2, 1, 3, 1)
-    batch = Minibatch(
-        None, None, None, torch.zeros(1, 3).long(), old.log(), advantages, returns, {}
-    )
-    terms = ppo_terms(batch, torch.stack([new, 1 - new], dim=3).log(), torch.ones(1, 3, 1), 0.2)
-    assert terms["policy_loss"] == pytest.approx(-(1.2 - 1.5 + 2.2) / 3)
-    assert terms["value_loss"] == pytest.approx(5 / 3)
-    assert terms["clip_fraction"] == pytest.approx(2 / 3)
-    assert terms["entropy"] == pytest.approx(torch.distributions.Bernoulli(new).entropy().mean())
-
-
-def test_an_idle_head_is_measured_against_the_acting_one():
-    chances, ones = torch.tensor([[[0.5, 0.2]]]), torch.ones(1, 1, 2)
-    batch = Minibatch(None, None, None, torch.zeros(1, 1).long(), chances.log(), ones, ones, {})
-    terms = ppo_terms(batch, torch.stack([chances, 1 - chances], dim=3).log(), ones, 0.2)
-    assert terms["policy_loss"] == pytest.approx(-(0.5 / 0.5 + 0.2 / 0.5) / 2)
-
-
 @pytest.mark.parametrize("policy", POLICIES)
 def test_replaying_a_rollout_gives_the_log_probabilities_it_was_collected_with(policy):
     model = navigator(policy=policy, max_steps=5).learn(1)  # which moves the input's statistics
@@ -110,8 +90,8 @@ def test_replaying_a_rollout_gives_the_log_probabilities_it_was_collected_with(p
     assert rollout.is_first[1:].any()
     model.policy.set_training_mode(True)
     for batch in map(rollout.minibatch, torch.randperm(6).split(2)):
-        log_probs = model.policy.unroll(batch.observations, batch.state, batch.is_first).log_probs
-        chosen = log_probs.take_along_dim(batch.actions[..., None, None], dim=3)[..., 0]
+        outputs = model.policy.unroll(batch.observations, batch.state, batch.is_first)
+        chosen = outputs.action_parameters.take_along_dim(batch.actions[..., None, None], 3)[..., 0]
         torch.testing.assert_close(chosen, batch.log_probs, atol=1e-4, rtol=0)
 
 

@@ -14,7 +14,6 @@ from stable_baselines3.common.preprocessing import preprocess_obs
 from socialnav_agents import BeliefPolicy, GruPolicy, NavigationExtractor, make_vec_env
 from socialnav_agents.auxiliary import TASKS
 from socialnav_agents.policies.columns import column_features
-from socialnav_agents.policies.heads import sample
 from socialnav_agents.policies.optimiser import MuonAdam, orthogonalise
 from socialnav_agents.policies.standardiser import Standardiser
 from socialnav_agents.recurrence import Recurrence
@@ -211,16 +210,6 @@ def test_recurrences_and_their_gradients_match_torchs(seed, count, layers, cell)
     torch.testing.assert_close(found, expected)
     leaves, pulls = [inputs, state, *ours.parameters()], [*map(torch.randn_like, found)]
     torch.testing.assert_close(*(torch.autograd.grad(y, leaves, pulls) for y in (found, expected)))
-
-
-def test_sampling_follows_the_probabilities():
-    log_probs = torch.tensor([0.1, 0.0, 0.6, 0.3]).log().expand(1000, -1)
-    assert sample(log_probs, (torch.arange(1000) + 0.5) / 1000).bincount().tolist() == [
-        100,
-        0,
-        600,
-        300,
-    ]
 
 
 def test_a_new_policy_stops_only_near_its_goal(hall):

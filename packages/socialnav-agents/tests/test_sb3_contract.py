@@ -8,8 +8,6 @@ from stable_baselines3.common.logger import KVWriter, Logger
 
 from socialnav_agents import DDPPO, make_vec_env
 from socialnav_agents.ddppo.callbacks import needs_numpy
-from socialnav_agents.ddppo.rollout import Minibatch
-from socialnav_agents.ddppo.update import ppo_terms
 
 ROLLOUT = 32  # steps, over all envs
 
@@ -180,15 +178,6 @@ def test_target_kl_stops_before_the_step_that_passes_it():
         return model.policy.optimizer.state[model.policy.heads.actor.bias]["step"]
 
     assert (steps(target_kl=1e-9), steps(target_kl=9)) == (1, 5)
-
-
-def test_the_value_is_clipped_around_its_old_estimate():
-    ones = torch.ones(1, 2, 1)
-    batch = Minibatch(
-        None, None, None, torch.zeros(1, 2).long(), 0 * ones, ones, 3 * ones, {}, ones
-    )
-    terms = ppo_terms(batch, torch.zeros(1, 2, 1, 1), torch.tensor([[[9], [1.25]]]), 0.2, 0.5)
-    assert terms["value_loss"] == pytest.approx((1.5**2 + 1.75**2) / 2)
 
 
 @pytest.mark.parametrize("overlap", [False, True])

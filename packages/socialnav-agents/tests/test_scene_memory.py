@@ -96,7 +96,7 @@ def test_acting_and_training_give_the_same_log_probabilities(policy, venv, tmp_p
         batch = model.collect(callback).minibatch(torch.arange(3))
         model.policy.set_training_mode(True)
         outputs = model.policy.unroll(batch.observations, batch.state, batch.is_first)
-        again = outputs.log_probs[:, :, 0].take_along_dim(batch.actions[..., None], dim=2)
+        again = outputs.action_parameters[:, :, 0].take_along_dim(batch.actions[..., None], dim=2)
         torch.testing.assert_close(again, batch.log_probs, atol=1e-4, rtol=0)
         assert "rgb" not in batch.observations
         assert batch.state.shape == (3, model.policy.state_size)

@@ -5,6 +5,7 @@ from socialnav_agents.auxiliary import ActionGru, AuxiliaryTask, Sizes, Windows
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.ddppo.workers import join_workers
 from socialnav_agents.loading import load
+from socialnav_agents.losses import Loss, LossInputs
 from socialnav_agents.perception.rednet import RedNet
 from socialnav_agents.perception.segmenter import RedNetSegmenter
 from socialnav_agents.policies.belief import BeliefPolicy
@@ -20,6 +21,8 @@ __all__ = [
     "AuxiliaryTask",
     "BeliefPolicy",
     "GruPolicy",
+    "Loss",
+    "LossInputs",
     "LstmPolicy",
     "NavigationExtractor",
     "ReactivePolicy",

@@ -15,7 +15,6 @@ from stable_baselines3.common.utils import get_device
 from socialnav_agents import run_folder
 from socialnav_agents.auxiliary.catalogue import with_task_classes
 from socialnav_agents.ddppo.algorithm import DDPPO
-from socialnav_agents.policies.heads import choose
 from socialnav_env import PRIVILEGED_SENSORS, GoalSpace, Settings, settings_of
 from socialnav_env.evaluation import Agent, Evaluation, LearnedAgent, Turn
 
@@ -99,7 +98,7 @@ class TrainedAgent(LearnedAgent):
         tensor = functools.partial(torch.as_tensor, device=self._policy.device)
         seen = {name: tensor(values) for name, values in turn.observations.items()}
         envs, is_first = tensor(turn.envs), tensor(turn.is_first)
-        log_probs, _, self._states[envs] = self._policy.step(
-            self._policy.preprocess(seen), self._states[envs], is_first
+        actions, self._states[envs] = self._policy.choose_actions(
+            seen, self._states[envs], is_first, self._deterministic, tensor(turn.chance)
         )
-        return choose(log_probs[:, 0], self._deterministic, tensor(turn.chance))
+        return actions

@@ -9,6 +9,8 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
+from socialnav_agents.losses import Minibatch
+
 
 class Sizes(NamedTuple):
     belief: int
@@ -63,7 +65,7 @@ class Windows:
         task: AuxiliaryTask,
         beliefs: Tensor,
         visuals: Tensor,
-        batch: Any,
+        batch: Minibatch,
         generator: torch.Generator,
     ) -> None:
         (steps, envs), device = batch.is_first.shape, beliefs.device

@@ -28,13 +28,14 @@ from socialnav_agents.ddppo.feed import Feed
 from socialnav_agents.ddppo.graphs import Graphs
 from socialnav_agents.ddppo.outputs import find_taken, write_once
 from socialnav_agents.ddppo.pooling import Pool, interleave
+from socialnav_agents.ddppo.ppo import UpdateSettings
 from socialnav_agents.ddppo.rollout import Rollout
-from socialnav_agents.ddppo.update import Logs, UpdateSettings, update
+from socialnav_agents.ddppo.tether import choose_acting_head
+from socialnav_agents.ddppo.update import Logs, update
 from socialnav_agents.ddppo.workers import Workers
 from socialnav_agents.policies.base import SequencePolicy, map_tensors, require_counts
 from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.gru import GruPolicy
-from socialnav_agents.policies.heads import sample
 from socialnav_agents.policies.smt import LstmPolicy, ReactivePolicy, SmtPolicy, SmtscPolicy
 from socialnav_agents.vec_env import gpu_of
 from socialnav_env import ActionSpace
@@ -125,7 +126,7 @@ class DDPPO(BaseAlgorithm):
             gpu_of(env) or device if device == "auto" else device,
             support_multi_env=True,
             seed=None if seed is None else int(seed),
-            supported_action_spaces=(spaces.Discrete,),
+            supported_action_spaces=(spaces.Discrete, spaces.Box),
         )
         self.n_steps, self.n_minibatches, self.n_epochs = map(
             int, (n_steps, n_minibatches, n_epochs)
@@ -270,7 +271,7 @@ class DDPPO(BaseAlgorithm):
             while self.num_timesteps < total_timesteps and self.seconds_trained < max_seconds:
                 done = max(self.num_timesteps / total_timesteps, self.seconds_trained / max_seconds)
                 self._current_progress_remaining = 1 - done
-                self._choose_head(done)
+                choose_acting_head(self.policy.heads, done >= self.tether_switch)
                 rollout = self.collect(callback)
                 settings = self._update_settings(draws_seed=rollout is not None)
                 pool.share(self.policy, self.logger, self._shared_settings(settings))
@@ -298,14 +299,6 @@ class DDPPO(BaseAlgorithm):
         callback.on_training_end()
         return self
 
-    def _choose_head(self, done: float) -> None:
-        """Until the switch the first head learns, even if an earlier run had retired it."""
-        heads = self.policy.heads
-        if self.policy.tethered and done >= self.tether_switch:
-            heads.acting = 1
-        elif heads.acting:
-            heads.restart()
-
     def collect(self, callback: BaseCallback) -> Rollout | None:
         """The next `n_steps` of every env, or None if any worker's callback has asked to stop."""
         self.policy.set_training_mode(False)
@@ -318,15 +311,18 @@ class DDPPO(BaseAlgorithm):
         act = functools.partial(self._acting.run, "step", policy.step)
         steps_before, length = self.num_timesteps, self.n_steps
         observations, live = preprocess(feed.observations), policy.heads.acting
-        rollout = Rollout(length, observations, self._state, policy.heads.count - live)
+        head, action_shape = policy.heads.action_head, self.action_space.shape or ()
+        action = torch.empty(action_shape, dtype=head.dtype)
+        rollout = Rollout(length, observations, self._state, action, policy.heads.count - live)
         buffer.begin(rollout)
         constants = {"self": self, "env": self.env, "callback": callback, "rollout": rollout}
         callback.update_locals(constants | {"rollout_buffer": buffer, "n_rollout_steps": length})
-        chances = self._rng.random((length, self.n_envs), np.float32)
-        for step, chance in enumerate(torch.as_tensor(chances, device=self.device)):
-            log_probs, values, self._state = act(observations, self._state, feed.is_first)
-            chosen = sample(log_probs[:, 0], chance)
-            log_probs = log_probs.take_along_dim(chosen[:, None, None], 2).squeeze(2)
+        uniforms = self._rng.random((length, self.n_envs, *action_shape), np.float32)
+        for step, uniform in enumerate(torch.as_tensor(uniforms, device=self.device)):
+            parameters, values, self._state = act(observations, self._state, feed.is_first)
+            with torch.no_grad():
+                chosen = head.sample(parameters[:, 0], uniform)
+                log_probs = head.log_prob(parameters, chosen[:, None])  # under every head
             rollout.store_observations(step, observations)
             rollout.is_first[step] = feed.is_first
             feed.step(step, chosen, self._state)
@@ -344,7 +340,7 @@ class DDPPO(BaseAlgorithm):
         workers.finish_rollout()
         rollout.shorten(step + 1)
         timeouts, endings = feed.drain()
-        if not self._sync_workers(steps_before, rollout.actions.numel(), endings, goes_on):
+        if not self._sync_workers(steps_before, rollout.is_first.numel(), endings, goes_on):
             return None
 
         for late in timeouts:

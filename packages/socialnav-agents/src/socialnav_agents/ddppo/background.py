@@ -5,8 +5,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
 
+from socialnav_agents.ddppo.ppo import UpdateSettings
 from socialnav_agents.ddppo.rollout import Rollout
-from socialnav_agents.ddppo.update import Logs, UpdateSettings, update
+from socialnav_agents.ddppo.update import Logs, update
 from socialnav_agents.ddppo.workers import Workers
 from socialnav_agents.policies.base import SequencePolicy
 

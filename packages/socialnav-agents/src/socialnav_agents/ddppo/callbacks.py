@@ -80,7 +80,7 @@ class RolloutView:
             )
         if name not in self._copies:
             array = self._tensor(name).cpu().numpy().astype(np.float32)
-            self._copies[name] = array[..., None] if name == "actions" else array
+            self._copies[name] = array.reshape(*array.shape[:2], -1) if name == "actions" else array
         return self._copies[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -112,4 +112,4 @@ class RolloutView:
         tensor = getattr(self._rollout, _ARRAYS[name], None)
         if tensor is None:
             raise AttributeError(f"DDPPO's rollout_buffer has no {name!r} until a rollout has them")
-        return tensor[..., 0] if tensor.ndim == 3 else tensor
+        return tensor if name in ("actions", "episode_starts") else tensor[..., 0]

@@ -45,7 +45,7 @@ class DeviceFeed:
 
     def step(self, step: int, chosen: Tensor, state: Tensor) -> None:
         envs = self._venv.envs
-        _, *results, info = envs.step_in_place(chosen)
+        _, *results, info = envs.step_in_place(self._model.policy.heads.action_head.clip(chosen))
         if not self._results:  # every step returns the same arrays
             results += [info["final_info"][name] for name in (*REWARD_KEYS, *METRICS)]
             self._results = [*map(self._tensor, results)]

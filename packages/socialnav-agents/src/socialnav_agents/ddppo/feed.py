@@ -36,11 +36,10 @@ class Feed:
     def step(self, step: int, chosen: Tensor, state: Tensor) -> None:
         """Step the envs. Callbacks may then change `locals` in place, before `settle`."""
         self._step, self._state, actions = step, state, chosen.cpu().numpy()
-        obs_tensor, (new_obs, rewards, dones, infos) = (
-            self.observations,
-            self._model.env.step(actions),
-        )
-        self.locals = {"actions": actions, "clipped_actions": actions, "obs_tensor": obs_tensor}
+        clipped = self._model.policy.heads.action_head.clip(chosen).cpu().numpy()
+        new_obs, rewards, dones, infos = self._model.env.step(clipped)
+        self.locals = {"actions": actions, "clipped_actions": clipped}
+        self.locals |= {"obs_tensor": self.observations}
         self.locals |= {"new_obs": new_obs, "rewards": rewards, "dones": dones, "infos": infos}
 
     def settle(self) -> tuple[Tensor, Tensor]:

@@ -1,39 +1,37 @@
 """A rollout's experience, kept on the learner's device with (steps, envs) first."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor
 
+from socialnav_agents.losses import Minibatch
 from socialnav_agents.policies.base import map_tensors
 
 LEAST_TRACE = 0.01
 
 
-class Minibatch(NamedTuple):
-    """Whole sequences of some envs. What differs by head has a last axis, the acting head first."""
-
-    observations: PyTorchObs  # with (steps, envs) flattened into one axis
-    state: Tensor  # before the first step
-    is_first: Tensor
-    actions: Tensor
-    log_probs: Tensor
-    advantages: Tensor
-    returns: Tensor
-    labels: dict[str, Tensor]  # flattened like the observations
-    values: Tensor | None = None  # as they were estimated in the rollout
-
-
 class Rollout:
-    def __init__(self, steps: int, observations: PyTorchObs, state: Tensor, heads: int = 1) -> None:
-        """`observations` and `state` are one step's, and set the shapes and types."""
+    """`log_probs`, `values` and `rewards` have a column for each learning head, the acting first.
+
+    Args:
+        steps: Its length.
+        observations: One step's, which set the shapes and types.
+        state: The policy's before the first step, (envs, size).
+        action: One action, which sets the shape and type.
+        heads: The number of columns.
+    """
+
+    def __init__(
+        self, steps: int, observations: PyTorchObs, state: Tensor, action: Tensor, heads: int = 1
+    ) -> None:
         self.observations: Any = map_tensors(lambda x: x.new_empty(steps, *x.shape), observations)
         self.state = state
         self.labels: dict[str, Tensor] = {}
         shape = steps, len(state)
         self.is_first = state.new_zeros(shape, dtype=torch.bool)
-        self.actions = state.new_zeros(shape, dtype=torch.int64)
+        self.actions = state.new_zeros(*shape, *action.shape, dtype=action.dtype)
         self.log_probs, self.values, self.rewards = state.new_zeros(3, *shape, heads)
 
     def store_observations(self, step: int, observations: PyTorchObs) -> None:
@@ -56,9 +54,9 @@ class Rollout:
         continues = gamma * ~torch.cat([self.is_first[1:], next_is_first[None]])[..., None]
         following = torch.cat([self.values[1:], next_values[None]])
         self.advantages = self.rewards + continues * following - self.values
-        # An idle head trusts what follows only as far as it would have acted alike.
-        likeness = (self.log_probs - self.log_probs[..., :1]).exp().clamp(LEAST_TRACE, 1)
-        traces = gae_lambda * continues * likeness
+        # Traces of a head that did not act are cut by its importance ratio, as in Retrace.
+        ratios = (self.log_probs - self.log_probs[..., :1]).exp().clamp(LEAST_TRACE, 1)
+        traces = gae_lambda * continues * ratios
         for step in reversed(range(len(traces) - 1)):
             self.advantages[step].addcmul_(traces[step], self.advantages[step + 1])
         self.returns = self.advantages + self.values

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections import defaultdict
-from typing import NamedTuple
 
 import torch
 from stable_baselines3.common.utils import update_learning_rate
@@ -11,52 +10,15 @@ from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
 from socialnav_agents.ddppo.graphs import Graphs
-from socialnav_agents.ddppo.rollout import Minibatch, Rollout
+from socialnav_agents.ddppo.ppo import UpdateSettings, ppo_losses
+from socialnav_agents.ddppo.rollout import Rollout
+from socialnav_agents.ddppo.tether import tether_losses
 from socialnav_agents.ddppo.workers import Workers
+from socialnav_agents.losses import Loss, LossInputs, Minibatch
 from socialnav_agents.policies.base import SequencePolicy
 from socialnav_agents.policies.standardiser import Standardiser
 
 Logs = dict[str, float]
-
-
-class UpdateSettings(NamedTuple):
-    learning_rate: float
-    seed: int  # of the minibatches and the auxiliary tasks' windows
-    epochs_before: int
-    clip_range: float
-    clip_range_vf: float | None
-    target_kl: float | None
-    n_minibatches: int
-    n_epochs: int
-    max_frames: int | None
-    normalize_advantage: bool
-    ent_coef: float
-    vf_coef: float
-    aux_coef: float
-    max_grad_norm: float
-
-
-def ppo_terms(
-    batch: Minibatch,
-    log_probs: Tensor,
-    values: Tensor,
-    clip_range: float,
-    clip_range_vf: float | None = None,
-) -> dict[str, Tensor]:
-    """The losses and their diagnostics, averaged over heads. `log_probs` covers every action."""
-    chosen = log_probs.take_along_dim(batch.actions[..., None, None], dim=3).squeeze(3)
-    log_ratio = chosen - batch.log_probs[..., :1]  # every head against the one that acted
-    ratio = log_ratio.exp()
-    clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
-    if clip_range_vf is not None and batch.values is not None:
-        values = batch.values + (values - batch.values).clamp(-clip_range_vf, clip_range_vf)
-    return {
-        "policy_loss": -torch.min(ratio * batch.advantages, clipped * batch.advantages).mean(),
-        "value_loss": (values - batch.returns).square().mean(),
-        "entropy": -(log_probs.exp() * log_probs).sum(dim=3).mean(),
-        "approx_kl": (ratio - 1 - log_ratio).detach()[..., 0].mean(),
-        "clip_fraction": (clipped != ratio)[..., 0].float().mean(),
-    }
 
 
 def _moments(values: Tensor, workers: Workers) -> tuple[Tensor, Tensor]:
@@ -73,23 +35,12 @@ def standardise(advantages: Tensor, workers: Workers) -> Tensor:
     return (advantages - mean.float()) / (variance.sqrt().float() + 1e-5)
 
 
-def _loss(
-    policy: SequencePolicy,
-    batch: Minibatch,
-    settings: UpdateSettings,
-    turn: int,
-    generator: torch.Generator,
-) -> tuple[Tensor, dict[str, Tensor]]:
-    outputs = policy.unroll(batch.observations, batch.state, batch.is_first)
-    live = slice(-batch.returns.shape[2], None)
-    clip_ranges = settings.clip_range, settings.clip_range_vf
-    terms = ppo_terms(
-        batch, outputs.log_probs[:, :, live], outputs.values[:, :, live], *clip_ranges
-    )
-    extra, logs = policy.extra_loss(outputs, batch, settings.aux_coef, turn, generator)
-    loss = terms["policy_loss"] + settings.vf_coef * terms["value_loss"] + extra
-    loss = loss - settings.ent_coef * terms["entropy"]
-    return loss, logs | {f"train/{name}": term for name, term in (terms | {"loss": loss}).items()}
+def _losses(policy: SequencePolicy, inputs: LossInputs, settings: UpdateSettings) -> list[Loss]:
+    return [
+        *ppo_losses(policy.heads.action_head, inputs.outputs, inputs.batch, settings),
+        *tether_losses(policy.heads, inputs, settings),
+        *policy.extra_losses(inputs),
+    ]
 
 
 def update(
@@ -148,12 +99,19 @@ def _gradients(
     generator: torch.Generator,
     batch: Minibatch,
 ) -> tuple[list[Tensor | None], dict[str, Tensor]]:
-    """Each weight's gradient for a `share` of a minibatch, and the terms."""
-    loss, logs = _loss(policy, batch, settings, turn, generator)
-    (loss * share).backward()
+    """Each weight's gradient for a `share` of a minibatch, and each loss by name."""
+    outputs = policy.unroll(batch.observations, batch.state, batch.is_first)
+    inputs = LossInputs(outputs, batch, settings.aux_coef, turn, generator)
+    losses = _losses(policy, inputs, settings)
+    terms = [loss.weight * loss.value for loss in losses if loss.weight is not None]
+    total = functools.reduce(torch.add, terms)
+    (total * share).backward()
     gradients = [weight.grad for weight in policy.parameters()]
     policy.zero_grad()
-    return gradients, {name: value.detach() for name, value in logs.items()}
+    logs = {loss.name: loss.value.detach() for loss in [*losses, Loss("train/loss", total)]}
+    if len(logs) <= len(losses):
+        raise ValueError(f"two losses have the same name: {[loss.name for loss in losses]}")
+    return gradients, logs
 
 
 def _add(totals: list[Tensor | None], parts: list[Tensor | None]) -> list[Tensor | None]:

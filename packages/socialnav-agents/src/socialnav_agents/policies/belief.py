@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from socialnav_agents.auxiliary import GENERAL_TASKS, Sizes, TaskChoices, Windows, make_tasks
-from socialnav_agents.policies.base import Outputs, require_counts
+from socialnav_agents.losses import Loss, LossInputs
+from socialnav_agents.policies.base import require_counts
 from socialnav_agents.policies.extractor import NavigationExtractor, is_navigation
 from socialnav_agents.policies.stock import RecurrentPolicy
 from socialnav_agents.recurrence import Recurrence
@@ -53,7 +53,7 @@ class BeliefPolicy(RecurrentPolicy):
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule = lambda _: 0.0,
         auxiliary: TaskChoices = GENERAL_TASKS,
         hidden_size: int = 196,
@@ -72,7 +72,10 @@ class BeliefPolicy(RecurrentPolicy):
         self.auxiliary, self.hidden_size, self.n_layers = auxiliary, hidden_size, n_layers
         self.cell, self.attention_entropy, self.task_turns = cell, attention_entropy, task_turns
         sensors = getattr(observation_space, "spaces", {})
-        tasks = make_tasks(auxiliary, Sizes(hidden_size, self.visual_dim, self.n_actions, sensors))
+        if auxiliary and not isinstance(action_space, spaces.Discrete):
+            raise ValueError("auxiliary tasks need discrete actions; give auxiliary=()")
+        sizes = Sizes(hidden_size, self.visual_dim, spaces.flatdim(action_space), sensors)
+        tasks = make_tasks(auxiliary, sizes)
         self.tasks: Any = nn.ModuleDict(tasks)
         self.kept_sensors += [name for task in tasks.values() for name in task.sensors]
         count = max(len(tasks), 1)
@@ -104,21 +107,22 @@ class BeliefPolicy(RecurrentPolicy):
             labels |= found
         return labels
 
-    def extra_loss(
-        self, outputs: Outputs, batch: Any, aux_coef: float, turn: int, generator: torch.Generator
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+    def extra_losses(self, inputs: LossInputs) -> list[Loss]:
+        """The attention's entropy bonus, and the loss of each task whose turn it is."""
+        outputs, batch, aux_coef, turn, generator = inputs
         beliefs, log_attention = outputs.details
         attention = log_attention.exp()
         entropy = -(attention * log_attention).sum(dim=1).mean()
+        losses = [Loss("train/attention_entropy", entropy, -self.attention_entropy)]
         shares = zip(self.tasks, attention.mean(dim=(0, 2)), strict=False)
-        logs = {f"attention/{name}": share for name, share in shares}
-        loss, by_task = -self.attention_entropy * entropy, beliefs.unbind(1)
+        losses += [Loss(f"attention/{name}", share) for name, share in shares]
+        by_task = beliefs.unbind(1)
         for index, (name, task) in enumerate(self.tasks.items()):
-            if aux_coef * task.weight and (index + turn) % self.task_turns == 0:
+            weight = self.task_turns * aux_coef * task.weight
+            if weight and (index + turn) % self.task_turns == 0:
                 windows = Windows(task, by_task[index], outputs.visuals, batch, generator)
-                logs[f"auxiliary/{name}"] = task.loss(windows)
-                loss = loss + self.task_turns * aux_coef * task.weight * logs[f"auxiliary/{name}"]
-        return loss, logs | {"train/attention_entropy": entropy}
+                losses.append(Loss(f"auxiliary/{name}", task.loss(windows), weight))
+        return losses
 
     @property
     def untrained_by_stock(self) -> list[str]:

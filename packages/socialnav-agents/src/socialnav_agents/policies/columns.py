@@ -14,12 +14,27 @@ from socialnav_env import CATEGORIES, PERSON
 
 COLUMNS, SECTORS = 32, 8
 EMBEDDING = 2  # channels for each category, and as many again for each goal and category
+# The goal's depth at which the sense of arrival is 1, and how much farther it is 0. Recipes were
+# tuned with exactly these.
+ARRIVED_M, ARRIVING_M = 0.9154929577, 0.2858057436
 FLOOR, DOOR = CATEGORIES.index("floor"), CATEGORIES.index("door")
 
 
 def nearness(depth: Tensor) -> Tensor:
     """From 1.25 at the depth sensor's near limit to 0.25 at its far one; finest close by."""
     return (depth * 3.2).add_(0.8).clamp_(min=0.8).reciprocal_()  # normalised depth can be below 0
+
+
+def arrival_ramp(min_depth: float, max_depth: float) -> Tensor:
+    """The goal's nearness at which the sense of arrival starts to rise, and its slope.
+
+    The depth range is in metres. If it does not cover the ramp, the ramp moves to its nearest end.
+    """
+    span = max_depth - min_depth
+    length = min(ARRIVING_M / span, 1)
+    arrived = min(max((ARRIVED_M - min_depth) / span, 0), 1 - length)
+    end, start = nearness(torch.tensor([arrived, arrived + length], dtype=torch.float64))
+    return torch.stack([start, 1 / (end - start)]).float()
 
 
 def column_features(

@@ -10,12 +10,13 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from socialnav_agents.policies.columns import Surroundings, column_features
+from socialnav_agents.policies.columns import Surroundings, arrival_ramp, column_features
 from socialnav_agents.policies.images import ImageEncoder
-from socialnav_env import PRIVILEGED_SENSORS, GoalSpace
+from socialnav_env import PRIVILEGED_SENSORS, GoalSpace, Settings
 
 PER_METRE = 0.2  # brings positions in a house to about ±1
 GOAL_EMBEDDING = 32
+INFINITY_READS_AS = 10.0  # in a key that the user has added; far, if it is a distance in metres
 POINT_GOAL = "pointgoal_with_gps_compass"
 CAMERAS = ("rgb", "depth", "semantic")
 ENV_KEYS = {*CAMERAS, *PRIVILEGED_SENSORS, POINT_GOAL}
@@ -28,8 +29,14 @@ def is_navigation(space: spaces.Space) -> bool:
     return isinstance(space, spaces.Dict) and {"gps", "compass"} <= set(space.spaces)
 
 
+def flatten_keys(parts: Sequence[Tensor]) -> Tensor:
+    """Observations of any shapes as one (batch, values), with a finite number in place of ±inf."""
+    joined = torch.cat([part.reshape(len(part), -1) for part in parts], dim=1).float()
+    return joined.nan_to_num(torch.nan, INFINITY_READS_AS, -INFINITY_READS_AS)
+
+
 class DigestingExtractor(BaseFeaturesExtractor, ABC):
-    """Works in two parts, so that `DDPPO` does the first once and stores only its result."""
+    """An extractor in two parts. `DDPPO` runs `digest` once a step, and stores only its result."""
 
     visual_dim: int
     senses_arrival: bool
@@ -52,31 +59,49 @@ class DigestingExtractor(BaseFeaturesExtractor, ABC):
         """The layer whose last inputs are the keys that the user has added."""
 
     def digest_added(self, observations: Observations) -> Observations:
-        parts = [
-            observations[name].reshape(len(observations["gps"]), -1) for name in self._added_keys
-        ]
-        return {"added": torch.cat(parts, dim=1).float()} if parts else {}
+        """The keys that the user has added, as "added", (batch, values); empty without any."""
+        parts = [observations[name] for name in self._added_keys]
+        return {"added": flatten_keys(parts)} if parts else {}
 
     def with_added(self, inputs: Tensor, digest: Observations) -> Tensor:
+        """`inputs`, (batch, width), followed by the digest's added keys."""
         return torch.cat([inputs, digest["added"]], dim=1) if self._added_keys else inputs
 
     def count_added(self) -> int:
+        """The number of values in the keys that the user has added."""
         return sum(part.shape[1] for part in self.digest_added(self.blank_observation()).values())
 
     @abstractmethod
     def digest(self, observations: Observations) -> Observations:
-        """The part that learns nothing. Cameras are as the env gives them; choices are one-hot."""
+        """The part that has no trained weights.
+
+        Args:
+            observations: A batch. Cameras are as the env gives them, and discrete keys one-hot.
+
+        Returns:
+            What `encode` takes, with the batch axis first.
+        """
 
     @abstractmethod
     def encode(self, digest: Observations) -> tuple[Tensor, Tensor]:
-        """The features, and the cameras' embedding alone; without cameras, the features again."""
+        """The part that learns.
+
+        Args:
+            digest: From `digest`.
+
+        Returns:
+            The features, (batch, features_dim), and the cameras' embedding, (batch, visual_dim).
+            Without cameras, the second is the features again.
+        """
 
     def forward(self, observations: Observations) -> Tensor:
+        """The features, (batch, features_dim), of a batch that SB3 has preprocessed."""
         if "rgb" in observations and self._is_rgb_raw:  # SB3 has divided it
             observations = observations | {"rgb": observations["rgb"] * 255}
         return self.encode(self.digest(observations))[0]
 
     def blank_observation(self) -> Observations:
+        """A batch of one observation of zeros, in the form that `digest` takes."""
         sensors = self._observation_space.spaces  # type: ignore[attr-defined]
         return {name: torch.zeros(1, *_shape(each)) for name, each in sensors.items()}
 
@@ -95,13 +120,21 @@ def _ignore_keys_that_were_not_learned(
         layer.weight.data = layer.weight.data[:, :-count].clone()
 
 
+def _supply_the_first_releases_ramp(
+    _: nn.Module, weights: dict[str, Tensor], prefix: str, *__: Any
+) -> None:
+    """Weights that lack an `arrival_ramp` were trained with this one, at any depth range."""
+    weights.setdefault(f"{prefix}arrival_ramp", torch.tensor([0.77, 7.0]))
+
+
 class NavigationExtractor(DigestingExtractor):
     """Joins the cameras, the goal and the pose, at any resolution and for any choice of sensors.
 
-    Keys that the user has added are flattened and read too. `instance` is ignored. If
-    `senses_arrival`, the last feature rises from 0 to 1 as the goal comes within reach.
+    Keys that the user has added are flattened and read too, with ±inf as ±10. `instance` is
+    ignored. If `senses_arrival`, the last feature rises from 0 to 1 as the goal comes within reach.
 
     Args:
+        observation_space: A SocialNav env's.
         features_dim: The width of a last layer that mixes the parts. With None they are only
             concatenated, as in the thesis.
         visual_dim: The width of the cameras' embedding.
@@ -110,9 +143,12 @@ class NavigationExtractor(DigestingExtractor):
         hints: Add inputs that the thesis lacks and that a short run needs: column features, masks
             of people and of the goal, and the sense of arrival.
         use_proximity: Also read the privileged `risk` and `social_compass`.
+        depth_range: The env's `min_depth` and `max_depth`, in metres. This package's policies take
+            them from the env. Stock SB3's cannot, so give them here unless they are the defaults.
     """
 
     goal_categories: Tensor
+    arrival_ramp: Tensor
 
     def __init__(
         self,
@@ -123,14 +159,18 @@ class NavigationExtractor(DigestingExtractor):
         blocks: int = 0,
         hints: bool = True,
         use_proximity: bool = False,
+        depth_range: tuple[float, float] | None = None,
     ) -> None:
         super().__init__(observation_space, features_dim or 1)
         sensors = getattr(observation_space, "spaces", {})
         goal = sensors.get("objectgoal")
         if not is_navigation(observation_space) or not isinstance(goal, GoalSpace | None):
             raise ValueError(f"expected a SocialNav env's observation space: {observation_space}")
-        if use_proximity and "risk" not in sensors:
-            raise ValueError("use_proximity needs an env made with proximity_sensors=True")
+        if use_proximity and not set(PRIVILEGED_SENSORS) <= set(sensors):
+            raise ValueError(
+                "use_proximity needs an env made with proximity_sensors=True, and critic_keys "
+                "without risk and social_compass"
+            )
         cameras = [name for name in CAMERAS if name in sensors]
         has_columns = hints and {"depth", "semantic"} <= set(cameras)
         if cameras and not channels and ("rgb" in cameras or not has_columns):
@@ -146,6 +186,10 @@ class NavigationExtractor(DigestingExtractor):
         goal_inputs = len(categories) + (0 if self._mixes else added)
         self.goal_embedding = nn.Linear(goal_inputs, GOAL_EMBEDDING, bias=False)
         self.surroundings = Surroundings(len(categories)) if has_columns else None
+        if has_columns:
+            self.register_buffer("arrival_ramp", torch.zeros(2))
+            self.register_load_state_dict_pre_hook(_supply_the_first_releases_ramp)
+            self.set_depth_range(*depth_range or (Settings.min_depth, Settings.max_depth))
         blank = self.digest(self.blank_observation())
         self.images = self.visual = self.mixer = None
         if self._convolved:
@@ -165,6 +209,16 @@ class NavigationExtractor(DigestingExtractor):
     @property
     def added_reader(self) -> nn.Linear:
         return self.mixer or self.goal_embedding
+
+    def set_depth_range(self, min_depth: float, max_depth: float) -> None:
+        """Fit the sense of arrival to a depth camera. The result is saved with the weights.
+
+        Args:
+            min_depth: The depth that reads as 0, in metres.
+            max_depth: The depth that reads as 1, in metres.
+        """
+        if self.surroundings:
+            self.arrival_ramp.copy_(arrival_ramp(min_depth, max_depth))
 
     def digest(self, observations: Observations) -> Observations:
         labels = observations.get("semantic")
@@ -194,7 +248,8 @@ class NavigationExtractor(DigestingExtractor):
             digest["columns"], digest["sectors"], nearest = column_features(
                 depth, ids, self._category(goal)
             )
-            arrival = 7 * (nearest - 0.77)  # from 1.2 m to 0.9 m, at the default depth range
+            start, slope = self.arrival_ramp
+            arrival = slope * (nearest - start)
         if POINT_GOAL in observations:
             distance, angle = observations[POINT_GOAL].split(1, dim=1)
             facts += [distance * PER_METRE, (-distance.abs()).exp(), angle.sin(), angle.cos()]

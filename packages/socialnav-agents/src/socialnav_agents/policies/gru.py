@@ -21,7 +21,7 @@ class GruPolicy(RecurrentPolicy):
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule = lambda _: 0.0,
         hidden_size: int = 128,
         **options: Any,

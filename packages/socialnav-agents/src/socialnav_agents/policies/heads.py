@@ -1,30 +1,46 @@
-"""Linear actors and critics, and sampling from them."""
+"""The actors and critics that read a policy's summary of the episode."""
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from socialnav_env import Action
+from socialnav_agents.policies.action_heads import ActionHead
 
-# A new policy that stopped at random would never get far. One that never stopped would never find
-# out what stopping pays. So stop starts out likely only where the goal seems to be within reach.
+# Stopping at random ends episodes too early to learn from, and never stopping never earns success.
+# So stop starts out likely only where the goal seems to be within reach.
 STOP_LOGIT, STOP_LOGIT_AWAY, STOP_LOGIT_ARRIVED = -4.0, -10.0, -2.0
 VALUE_SCALE = 3.0  # returns here run to ten or so, which small weights would be slow to reach
+PRIVILEGED_WIDTH = 64
 
 
 class Heads(nn.Module):
-    """One actor and critic, or two if tethered. Those before `acting` have retired."""
+    """One linear actor and critic, or two if tethered. Those before `acting` have retired.
 
-    def __init__(self, width: int, actions: int, count: int) -> None:
+    Args:
+        width: Of their input.
+        action_head: The distribution that each actor parameterises.
+        count: Of actors, and of critics.
+        critic_size: Of the input that only the critics read. If it is above 0, a hidden layer over
+            both inputs adds to their values.
+    """
+
+    def __init__(self, width: int, action_head: ActionHead, count: int, critic_size: int) -> None:
         super().__init__()
-        self.count, self.acting = count, 0
-        self.actor, self.critic = nn.Linear(width, count * actions), nn.Linear(width, count)
+        self.count, self.acting, self.action_head = count, 0, action_head
+        self.actor = nn.Linear(width, count * action_head.size)
+        self.critic = nn.Linear(width, count)
         for layer, gain in ((self.actor, 0.01), (self.critic, 0.1)):
             nn.init.orthogonal_(layer.weight, gain)
             nn.init.zeros_(layer.bias)
+        self.privileged_critic = None
+        if critic_size:
+            hidden = nn.Linear(width + critic_size, PRIVILEGED_WIDTH)
+            output = nn.Linear(PRIVILEGED_WIDTH, count, bias=False)
+            nn.init.orthogonal_(output.weight, 0.1)
+            self.privileged_critic = nn.Sequential(hidden, nn.ReLU(), output)
 
-    def discourage_stop(self, arrival_input: int | None) -> None:
-        stops = slice(Action.STOP, None, self.actor.out_features // self.count)
+    def discourage_stop(self, stop: int, arrival_input: int | None) -> None:
+        """Make the action `stop` rare, and less so as the input at `arrival_input` rises to 1."""
+        stops = slice(stop, None, self.action_head.size)
         self.actor.bias.data[stops] = STOP_LOGIT if arrival_input is None else STOP_LOGIT_AWAY
         if arrival_input is not None:
             self.actor.weight.data[stops, arrival_input] = STOP_LOGIT_ARRIVED - STOP_LOGIT_AWAY
@@ -37,26 +53,18 @@ class Heads(nn.Module):
             by_head[0] = by_head[self.acting]
         self.acting = 0
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Log-probabilities (…, heads, actions) and values (…, heads)."""
-        logits = self.actor(inputs).unflatten(-1, (self.count, -1))
-        return logits.log_softmax(dim=-1), VALUE_SCALE * self.critic(inputs)
+    def forward(self, inputs: Tensor, critic_inputs: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The action head's parameters, (…, heads, size), and values, (…, heads).
+
+        Where `critic_inputs` are withheld, as in evaluation, the values lack their part.
+        """
+        outputs, values = self.actor(inputs).unflatten(-1, (self.count, -1)), self.critic(inputs)
+        if self.privileged_critic and critic_inputs is not None:
+            values = values + self.privileged_critic(torch.cat([inputs, critic_inputs], dim=-1))
+        return self.action_head(outputs), VALUE_SCALE * values
 
     def get_extra_state(self) -> Tensor:
         return torch.tensor(self.acting)
 
     def set_extra_state(self, state: Tensor) -> None:
         self.acting = int(state)
-
-
-def choose(log_probs: Tensor, deterministic: bool, chance: Tensor | None = None) -> NDArray:
-    """The likeliest actions, or sampled ones, on the host."""
-    if log_probs.isnan().any():  # which would read as stop
-        raise FloatingPointError("the policy's output is NaN; so are its input or its weights")
-    return (log_probs.argmax(dim=1) if deterministic else sample(log_probs, chance)).cpu().numpy()
-
-
-def sample(log_probs: Tensor, chance: Tensor | None = None) -> Tensor:
-    """An action for each row, from a number in [0, 1) that is random unless given."""
-    chance = torch.rand(len(log_probs), device=log_probs.device) if chance is None else chance
-    return (log_probs.exp().cumsum(dim=1)[:, :-1] <= chance[:, None]).sum(dim=1)

@@ -36,7 +36,7 @@ class ReactivePolicy(_ScenePolicy):
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule = lambda _: 0.0,
         **options: Any,
     ) -> None:
@@ -57,7 +57,7 @@ class LstmPolicy(_ScenePolicy):
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule = lambda _: 0.0,
         hidden_size: int = 256,
         **options: Any,
@@ -93,7 +93,7 @@ class SmtPolicy(_ScenePolicy):
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule = lambda _: 0.0,
         hidden_size: int = 256,
         n_heads: int = 8,

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
-from stable_baselines3.common.distributions import CategoricalDistribution
+from stable_baselines3.common.distributions import Distribution
 from torch import Tensor
 
 from socialnav_agents.policies.base import SequencePolicy, map_tensors
@@ -20,6 +20,7 @@ class RecurrentPolicy(SequencePolicy, RecurrentActorCriticPolicy):
 
     @property
     def lstm_actor(self) -> Any:  # type: ignore[override]
+        """The sizes that `RecurrentPPO` reads to allocate its states."""
         return SimpleNamespace(num_layers=1, hidden_size=self.state_size)
 
     @property
@@ -30,24 +31,28 @@ class RecurrentPolicy(SequencePolicy, RecurrentActorCriticPolicy):
     def forward(  # type: ignore[override]
         self, obs: Any, lstm_states: RNNStates, episode_starts: Tensor, deterministic: bool = False
     ) -> tuple[Tensor, Tensor, Tensor, RNNStates]:
+        """Actions, values (envs, 1), log-probabilities (envs,) and states, for `RecurrentPPO`."""
         choice, values, state = self._play(obs, lstm_states.pi, episode_starts)
         actions = choice.get_actions(deterministic)
         return actions, values, choice.log_prob(actions), RNNStates(state, state)
 
     def get_distribution(  # type: ignore[override]
         self, obs: Any, lstm_states: LstmState, episode_starts: Tensor
-    ) -> tuple[CategoricalDistribution, LstmState]:
+    ) -> tuple[Distribution, LstmState]:
+        """The distribution over each env's action, and the next state, for `RecurrentPPO`."""
         choice, _, state = self._play(obs, lstm_states, episode_starts)
         return choice, state
 
     def predict_values(  # type: ignore[override]
         self, obs: Any, lstm_states: LstmState, episode_starts: Tensor
     ) -> Tensor:
+        """The values, (envs, 1), for `RecurrentPPO`."""
         return self._play(obs, lstm_states, episode_starts)[1]
 
     def evaluate_actions(  # type: ignore[override]
         self, obs: Any, actions: Tensor, lstm_states: RNNStates, episode_starts: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Values, (batch, 1), and the actions' log-probabilities and entropies, (batch,)."""
         if untrained := ", ".join(self.untrained_by_stock):
             warnings.warn(
                 f"RecurrentPPO has no auxiliary losses, so it does not train {untrained}. "
@@ -59,7 +64,7 @@ class RecurrentPolicy(SequencePolicy, RecurrentActorCriticPolicy):
 
     def _play(
         self, observations: Any, state: LstmState, starts: Tensor
-    ) -> tuple[CategoricalDistribution, Tensor, LstmState]:
+    ) -> tuple[Distribution, Tensor, LstmState]:
         """RecurrentPPO lists one sequence after another, and `unroll` one step after another."""
         sequences, head = state[0].shape[1], self.heads.acting
 
@@ -71,7 +76,6 @@ class RecurrentPolicy(SequencePolicy, RecurrentActorCriticPolicy):
 
         stored = map_tensors(lambda x: by_step(x).flatten(0, 1), self.preprocess(observations))
         outputs = self.unroll(stored, state[0][0], by_step(starts).to(torch.bool))
-        choice = CategoricalDistribution(self.n_actions)
-        choice.proba_distribution(by_sequence(outputs.log_probs[:, :, head]))
+        choice = self.heads.action_head.for_sb3(by_sequence(outputs.action_parameters[:, :, head]))
         values = by_sequence(outputs.values[:, :, head, None])
         return choice, values, (outputs.state[None], state[1])
