@@ -1,6 +1,6 @@
 """SB3-compatible recurrent policies and a vectorised DD-PPO trainer for SocialNav."""
 
-import socialnav_env  # noqa: F401  (before PyTorch, whose threads it configures)
+from socialnav_agents import openmp  # noqa: F401  (must be the first to import PyTorch)
 from socialnav_agents.auxiliary import ActionGru, AuxiliaryTask, Sizes, Windows
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.ddppo.workers import join_workers

@@ -2,7 +2,6 @@
 
 import copy
 import io
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,10 +12,10 @@ from numpy.typing import NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from socialnav_agents.episode_totals import EpisodeTotals
 from socialnav_env import ENVIRONMENTS, METRICS, OUTCOMES, REWARD_TERMS, PredictedLabels, Segmenter
 
-REWARD_KEYS = [f"reward_{name}" for name in REWARD_TERMS]
-# SB3's own error says no more than that it met an unknown space, which it quotes.
+# Shown in the space's repr, since SB3's error for an unknown space quotes nothing else.
 NO_STACKING = (
     "; `objectgoal` is Discrete, so stacking frames with VecFrameStack is not supported: use a "
     "recurrent policy"
@@ -24,7 +23,7 @@ NO_STACKING = (
 
 
 class Observations(dict):
-    """Stock SB3 saves a model's last observations, which so record the env that it trained on.
+    """Observations that record their env's settings. Stock SB3 saves a model's last ones.
 
     Saved models name this class, so it must stay in this module.
     """
@@ -46,7 +45,19 @@ def make_vec_env(
     segmenter: Segmenter | None = None,
     **arguments: Any,
 ) -> VecEnv:
-    """`n_envs` envs in one simulator, with any `segmenter`'s labels. Other arguments are theirs."""
+    """Make an SB3 `VecEnv` whose envs share one batched simulator.
+
+    Args:
+        env_id: One of `socialnav_env.ENVIRONMENTS`.
+        n_envs: The number of envs.
+        seed: Of the first reset.
+        segmenter: Predicts `semantic`, in place of the ground truth.
+        **arguments: The env's, as for `gymnasium.make_vec`.
+
+    Returns:
+        A `VecEnv` whose observations are a dictionary of (n_envs, …) arrays. An episode's last info
+        has `episode`, as from SB3's `Monitor`, with its metrics and each reward term's sum.
+    """
     if env_id not in ENVIRONMENTS:
         raise ValueError(f"env_id={env_id!r} is not accepted; give {', '.join(ENVIRONMENTS)}")
     mode = AutoresetMode.SAME_STEP
@@ -69,8 +80,10 @@ class BatchedVecEnv(VecEnv):
             space["objectgoal"].remark = NO_STACKING
         super().__init__(envs.num_envs, space, envs.single_action_space)
         self.metadata = envs.metadata
-        self.totals = np.zeros((envs.num_envs, 1 + len(REWARD_KEYS)))  # steps, then each term
-        self.start_time = time.monotonic()
+        reward_keys = [f"reward_{name}" for name in REWARD_TERMS]
+        metric_keys = METRICS
+        self._outcomes = OUTCOMES
+        self.totals = EpisodeTotals(envs.num_envs, reward_keys, metric_keys)
 
     def reset(self) -> dict[str, NDArray]:
         options = {}
@@ -81,7 +94,8 @@ class BatchedVecEnv(VecEnv):
         observations, info = _on_host(self.envs.reset(seed=self._seeds[0], options=options))
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos, self.totals[:] = _split(info, slice(None)), 0
+        self.reset_infos = _split(info, slice(None))
+        self.totals.clear()
         return self._marked(observations)
 
     def step_async(self, actions: NDArray) -> None:
@@ -92,24 +106,26 @@ class BatchedVecEnv(VecEnv):
         dones, final = terminated | truncated, info.pop("final_info", None)
         final_observations = info.pop("final_obs", None)
         infos = _split(info | {"TimeLimit.truncated": np.zeros_like(dones)}, slice(None))
-        self.totals[:, 0] += 1
-        for column, key in enumerate(REWARD_KEYS, 1):
-            self.totals[:, column] += np.where(dones, final[key], info[key]) if final else info[key]
-
         ended = np.flatnonzero(dones)
-        for env, last in zip(ended, _split(final, ended) if final else (), strict=True):
-            last |= describe_episode(self.totals[env], last, self.start_time)
+        if final:  # for envs that ended, `info` already describes the next episode
+            keys = self.totals.reward_keys
+            info = final | {key: np.where(dones, final[key], info[key]) for key in keys}
+        summaries = self.totals.add_step(info, ended)
+
+        last_infos = _split(final, ended) if final else []
+        for env, last, summary in zip(ended, last_infos, summaries, strict=True):
+            last |= summary
             if self.envs.device != "cpu":
-                last["outcome"] = OUTCOMES[last["outcome"]]
+                last["outcome"] = self._outcomes[last["outcome"]]
                 last["terminal_observation"] = {k: v[env] for k, v in final_observations.items()}
             else:
                 last["terminal_observation"] = final_observations[env]
             last["TimeLimit.truncated"] = bool(truncated[env])
-            self.reset_infos[env], infos[env], self.totals[env] = infos[env], last, 0
+            self.reset_infos[env], infos[env] = infos[env], last
         return self._marked(observations), rewards, dones, infos
 
     def latest_observations(self) -> dict[str, NDArray]:
-        """Of a simulator on a GPU, which `DDPPO` may have stepped without this class."""
+        """A GPU simulator's current observations, since `DDPPO` may step it directly."""
         return self._marked(_on_host(self.envs.observations))
 
     def _marked(self, observations: dict[str, NDArray]) -> Observations:
@@ -119,15 +135,17 @@ class BatchedVecEnv(VecEnv):
         return marked
 
     def save_state(self) -> bytes:
+        """Every running episode with its totals, and the order of those to come."""
         file = io.BytesIO()
-        np.save(file, self.totals)
+        np.save(file, self.totals.to_array())
         return file.getvalue() + self.envs.save_state()
 
     def load_state(self, data: bytes) -> dict[str, NDArray]:
         """Carry on from `save_state`. Returns the observations."""
         file = io.BytesIO(data)
         totals = np.load(file)
-        observations, self.totals = _on_host(self.envs.load_state(file.read())), totals
+        observations = _on_host(self.envs.load_state(file.read()))
+        self.totals.load_array(totals)
         return self._marked(observations)
 
     def close(self) -> None:
@@ -175,18 +193,8 @@ def gpu_of(env: Any) -> str | None:
     )
 
 
-def describe_episode(totals: NDArray, metrics: dict[str, Any], start_time: float) -> dict[str, Any]:
-    """What `Monitor` adds to an episode's last info, from its steps and summed reward terms."""
-    steps, *terms = totals.tolist()
-    episode = {"r": sum(terms), "l": int(steps), "t": time.monotonic() - start_time}
-    episode |= {name: metrics[name] for name in METRICS} | dict(
-        zip(REWARD_KEYS, terms, strict=True)
-    )
-    return {"episode": episode, "is_success": bool(metrics["success"])}
-
-
 def _on_host(value: Any) -> Any:
-    """SB3 wants NumPy. `DDPPO` passes this class by when the simulator is on a GPU."""
+    """Nested GPU arrays as NumPy's, which SB3 needs."""
     if isinstance(value, dict):
         return {name: _on_host(part) for name, part in value.items()}
     if isinstance(value, tuple):

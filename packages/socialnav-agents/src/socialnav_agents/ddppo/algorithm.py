@@ -412,11 +412,11 @@ class DDPPO(BaseAlgorithm):
         )
         episodes = self.ep_info_buffer or ()
         for name in {name for episode in episodes for name in episode} - {"t"}:
-            values = [episode[name] for episode in episodes if name in episode]
-            if np.asarray(values[0]).dtype.kind in "biuf":
-                self.logger.record(
-                    f"rollout/{_MONITOR_NAMES.get(name, name)}", float(np.mean(values))
-                )
+            values = np.asarray([episode[name] for episode in episodes if name in episode])
+            # A metric is NaN or infinite in an episode that it does not apply to.
+            if values.dtype.kind in "biuf" and (counts := np.isfinite(values)).any():
+                mean = float(values[counts].mean())
+                self.logger.record(f"rollout/{_MONITOR_NAMES.get(name, name)}", mean)
         if self.ep_success_buffer:
             self.logger.record("rollout/success_rate", float(np.mean(self.ep_success_buffer)))
         self.logger.dump(self.num_timesteps)

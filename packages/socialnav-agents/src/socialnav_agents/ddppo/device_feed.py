@@ -9,8 +9,7 @@ from torch import Tensor
 
 from socialnav_agents.ddppo.feed import Timeouts
 from socialnav_agents.policies.extractor import CAMERAS
-from socialnav_agents.vec_env import REWARD_KEYS, BatchedVecEnv, describe_episode
-from socialnav_env import METRICS
+from socialnav_agents.vec_env import BatchedVecEnv
 
 IMAGES = (*CAMERAS, "instance")
 
@@ -35,6 +34,7 @@ class DeviceFeed:
     def __init__(self, model: Any, keeps_steps: bool = False) -> None:
         """With `keeps_steps`, the tensors in `locals` are copies that later steps leave alone."""
         self._model, self._venv, self._keeps_steps = model, model.env.unwrapped, keeps_steps
+        self._keys = *self._venv.totals.reward_keys, *self._venv.totals.metric_keys
         self._rgb_first = isinstance(model.env, VecTransposeImage)
         self._timeouts: list[Timeouts] = []
         self._records: list[Tensor] = []
@@ -47,7 +47,7 @@ class DeviceFeed:
         envs = self._venv.envs
         _, *results, info = envs.step_in_place(self._model.policy.heads.action_head.clip(chosen))
         if not self._results:  # every step returns the same arrays
-            results += [info["final_info"][name] for name in (*REWARD_KEYS, *METRICS)]
+            results += [info["final_info"][name] for name in self._keys]
             self._results = [*map(self._tensor, results)]
             self._finals = self._tensors(info["final_obs"])
         rewards, terminated, truncated, *final = self._results
@@ -57,7 +57,7 @@ class DeviceFeed:
         self.locals: dict[str, Any] = {"actions": chosen, "new_obs": self.observations}
         self.locals |= {"rewards": rewards.clone(), "dones": self.is_first}
         self._records.append(torch.stack([self.is_first.float(), *final], dim=1))
-        self._success = final[REWARD_KEYS.index("reward_success")]
+        self._success = final[self._keys.index("reward_success")]
         self._note_timeouts(step, truncated, state)
         if (step + 1) % envs.settings.max_steps == 0:  # an env could now time out a second time
             self._gather_timeouts(keeps_images=True)
@@ -67,18 +67,17 @@ class DeviceFeed:
 
     def drain(self) -> tuple[list[Timeouts], list[dict[str, Any]]]:
         self._gather_timeouts(keeps_images=False)
-        endings, totals = [], self._venv.totals
+        endings: list[dict[str, Any]] = []
         records = torch.stack(self._records).cpu().numpy()
         # A large batch ends more episodes than the model keeps.
         skipped = int(records[..., 0].sum()) - self._model._stats_window_size
         for record in records:
-            totals[:, 0] += 1
-            totals[:, 1:] += record[:, 1 : totals.shape[1]]
-            ended = np.flatnonzero(record[:, 0])
-            for env in ended[max(skipped, 0) :]:
-                metrics = dict(zip(METRICS, record[env, totals.shape[1] :].tolist(), strict=True))
-                endings.append(describe_episode(totals[env], metrics, self._venv.start_time))
-            totals[ended], skipped = 0, skipped - len(ended)
+            ended, info = (
+                np.flatnonzero(record[:, 0]),
+                dict(zip(self._keys, record.T[1:], strict=True)),
+            )
+            endings += self._venv.totals.add_step(info, ended, max(skipped, 0))
+            skipped -= len(ended)
         self._model._last_episode_starts = records[-1, :, 0] > 0
         return self._timeouts, endings
 
