@@ -20,6 +20,7 @@ from speed import ENV_ID, rate
 from workload import MAPLE, random_actions
 
 from socialnav_agents.perception.segmenter import RedNetSegmenter
+from socialnav_agents.run_config import RunConfig
 from socialnav_agents.training import build_model, compile_images
 from socialnav_env import PredictedLabels
 
@@ -77,7 +78,7 @@ def time_simulators(device: str, seconds: float, num_envs: int | None, folder: P
         report(f"Simulator, {name}", time_simulator(seconds, **arguments), target)
 
 
-def time_training(config: dict, seconds: float, compiled: bool) -> float:
+def time_training(config: RunConfig, seconds: float, compiled: bool) -> float:
     model = build_model(config)
     if compiled:
         compile_images(model)

@@ -4,7 +4,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from speed import ENV_ID
 from socialnav_agents import DDPPO, make_vec_env, run_folder
 from socialnav_agents.ddppo.update import update
 from socialnav_agents.methods import find_recipe
+from socialnav_agents.run_config import NO_GOALS, Budget, RunConfig
 from socialnav_agents.training import build_model
 
 THESIS_PPO = {"n_steps": 128, "n_epochs": 4, "n_minibatches": 1}
@@ -29,14 +30,12 @@ CASES: tuple[tuple[str, str, int, dict[str, int], int], ...] = (
 )
 
 
-def config_of(method: str, scale: str, n_envs: int | None = None, **arguments: Any) -> dict:
-    config = asdict(find_recipe(method, scale, arguments)) | {
-        "env": ENV_ID,
-        "seed": 0,
-        "steps_done": 0,
-        "frozen": {},
-    }
-    return config | {"n_envs": n_envs or config["n_envs"]}
+def config_of(method: str, scale: str, n_envs: int | None = None, **arguments: Any) -> RunConfig:
+    recipe = find_recipe(method, scale, arguments)
+    fields = vars(replace(recipe, n_envs=n_envs or recipe.n_envs))
+    return RunConfig(
+        **fields, method=method, scale=scale, env=ENV_ID, budget=Budget(), goals=NO_GOALS
+    )
 
 
 def median_seconds(jobs: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
@@ -59,18 +58,18 @@ def learning(model: Any, steps: int, threads: int) -> Callable[[], None]:
 
 
 def compare_algorithms(
-    config: dict, rollouts: int, repeats: int, run: Path | None
+    config: RunConfig, rollouts: int, repeats: int, run: Path | None
 ) -> dict[str, float]:
     """Steps a second with the same network, env and PPO settings, and no auxiliary loss."""
-    config["algorithm"] |= {"aux_coef": 0, "overlap": False}
+    config = replace(config, algorithm=config.algorithm | {"aux_coef": 0, "overlap": False})
     plain, overlapped = build_model(config), build_model(config)
     overlapped.overlap = True
     batch = plain.n_steps * plain.n_envs
     shared = "n_steps", "n_epochs", "gamma", "gae_lambda", "ent_coef", "vf_coef", "policy_kwargs"
     stock = RecurrentPPO(
-        DDPPO.policy_aliases[config["policy_class"]],
-        make_vec_env(ENV_ID, plain.n_envs, **config["env_arguments"]),
-        config["learning_rate"],
+        DDPPO.policy_aliases[config.policy_class],
+        make_vec_env(ENV_ID, plain.n_envs, **config.env_arguments),
+        config.learning_rate,
         batch_size=batch // plain.n_minibatches,
         seed=0,
         **{name: getattr(plain, name) for name in shared},
@@ -94,20 +93,20 @@ def compare_algorithms(
 
 def time_updates(repeats: int) -> dict[str, float]:
     """Seconds for an update of `proximity` at `laptop` scale, on the one thread that it has."""
-    whole, lone = config_of("proximity", "laptop"), config_of("proximity", "laptop")
-    width = len(lone["policy"]["auxiliary"]) * lone["policy"]["hidden_size"]
-    lone["policy"] |= {"auxiliary": []}
+    whole = config_of("proximity", "laptop")
+    width = len(whole.policy["auxiliary"]) * whole.policy["hidden_size"]
+    lone = replace(whole, policy=whole.policy | {"auxiliary": {}})
     cases = {
         "Six beliefs and their tasks": (whole, 1),
         "Six beliefs, no task": (whole, 0),
         "One belief, no task": (lone, 0),
         "One belief as wide as the six, no task": (
-            lone | {"policy": lone["policy"] | {"hidden_size": width}},
+            replace(lone, policy=lone.policy | {"hidden_size": width}),
             0,
         ),
     }
 
-    def updating(config: dict, aux_coef: float) -> Callable[[], Any]:
+    def updating(config: RunConfig, aux_coef: float) -> Callable[[], Any]:
         model = build_model(config)
         model.aux_coef = aux_coef
         rollout: Any = model.collect(model._setup_learn(1)[1])
@@ -134,7 +133,7 @@ def main(repeats: int = 3, run: Path | None = None) -> None:
         if run and scale != "laptop":
             continue
         config = config_of("proximity", scale, n_envs)
-        config["algorithm"] |= changes
+        config = replace(config, algorithm=config.algorithm | changes)
         rates = compare_algorithms(config, rollouts, repeats, run)
         ours = [
             (f"{rates[k]:,.0f}", f"{rates[k] / rates['stock']:.1f} ×") for k in ("plain", "overlap")

@@ -1,5 +1,7 @@
 """The scene policies' speed and memory at two episode lengths, and the segmenters' speed."""
 
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 import tyro
@@ -20,10 +22,9 @@ LENGTHS = (50, 500)
 def time_policy(method: str, length: int, seconds: float) -> list[str]:
     """At laptop scale, with episodes that all last `length` steps, and a memory of that size."""
     config = config_of(method, "laptop", max_steps=length, num_people=0)
-    if "capacity" in config["policy"]:
-        config["policy"]["capacity"] = length
-    config["learning_rate"] = 0.0
-    model = build_model(config)
+    if "capacity" in config.policy:
+        config = replace(config, policy=config.policy | {"capacity": length})
+    model = build_model(replace(config, learning_rate=0.0))
     model.policy.heads.actor.bias.data[Action.STOP] = -1e3
     steps, callback = 500 * model.n_envs, ConvertCallback(None)  # whole episodes of both lengths
     callback.init_callback(model)

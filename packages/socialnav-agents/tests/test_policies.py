@@ -17,7 +17,7 @@ from socialnav_agents.policies.columns import column_features
 from socialnav_agents.policies.optimiser import MuonAdam, orthogonalise
 from socialnav_agents.policies.standardiser import Standardiser
 from socialnav_agents.recurrence import Recurrence
-from socialnav_env import CATEGORIES, PERSON, Action
+from socialnav_env import CATEGORIES, PERSON, Action, ActionSpace
 
 
 def small_env(env_id="SocialObjectNav-v0", n_envs=2, **arguments):
@@ -223,6 +223,52 @@ def test_a_new_policy_stops_only_near_its_goal(hall):
 
     assert chance_of_stop(3) < 1e-4
     assert 0.02 < chance_of_stop(0.1) < 0.1
+
+
+def test_stop_is_found_by_its_name():
+    venv = small_env(sensors=())
+
+    def biases(actions):
+        return GruPolicy(venv.observation_space, actions).heads.actor.bias.tolist()
+
+    assert biases(ActionSpace(("left", "stop"), venv.action_space.trained_with)) == [0, -4]
+    assert biases(ActionSpace(("left", "right"), venv.action_space.trained_with)) == [0, 0]
+
+
+def sense_of_arrival(extractor, readings):
+    """With the goal filling the view, at each of these values of `depth`."""
+    seen = extractor.blank_observation()
+    seen["objectgoal"][0, 0], seen["semantic"][:] = 1, extractor.goal_categories[0]
+    return [extractor(seen | {"depth": seen["depth"] + x})[0, -1].item() for x in readings]
+
+
+@pytest.mark.parametrize(("near", "far"), [(0.5, 5), (0.1, 10), (0, 2)])
+def test_arrival_is_sensed_at_the_same_distance_in_any_depth_range(near, far):
+    venv = small_env(sensors=("depth", "semantic"), min_depth=near, max_depth=far)
+    readings = [(metres - near) / (far - near) for metres in (0.9, 1.05, 1.21)]
+    for extractor in (
+        GruPolicy(venv.observation_space, venv.action_space).features_extractor,
+        NavigationExtractor(venv.observation_space, depth_range=(near, far)),
+    ):
+        assert sense_of_arrival(extractor, readings) == [1, pytest.approx(0.5, abs=0.05), 0]
+
+
+@pytest.mark.parametrize("depth_range", [(2, 9), (0.1, 0.2)])
+def test_a_camera_that_cannot_see_that_distance_still_senses_arrival(depth_range):
+    space = small_env(sensors=("depth", "semantic")).observation_space
+    extractor = NavigationExtractor(space, depth_range=depth_range)
+    assert sense_of_arrival(extractor, [0, 1]) == pytest.approx([1, 0], abs=1e-5)
+
+
+def test_stored_weights_keep_the_sense_of_arrival_that_they_learned_with():
+    space = small_env(sensors=("depth", "semantic")).observation_space
+    default, other, loaded = (
+        NavigationExtractor(space, depth_range=x) for x in (None, (0, 2), (0, 9))
+    )
+    first_release = {k: x for k, x in other.state_dict().items() if k != "arrival_ramp"}
+    for weights, like in ((other.state_dict(), other), (first_release, default)):
+        loaded.load_state_dict(weights)
+        assert sense_of_arrival(loaded, [0.12, 0.5]) == sense_of_arrival(like, [0.12, 0.5])
 
 
 @pytest.mark.parametrize("shape", [(64, 200), (200, 64)])

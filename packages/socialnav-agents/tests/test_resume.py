@@ -20,6 +20,7 @@ import torch
 
 from socialnav_agents import run_folder
 from socialnav_agents.ddppo import update
+from socialnav_agents.run_config import RunConfig
 from socialnav_agents.training import Training
 from socialnav_env.cli import main
 
@@ -33,7 +34,7 @@ def train(method, folder, *arguments):
 
 
 def steps_done(folder):
-    return run_folder.read_config(folder)["steps_done"] if (folder / "config.json").exists() else 0
+    return RunConfig.read(folder).steps_done if (folder / "config.json").exists() else 0
 
 
 def logged_steps(folder):
@@ -93,7 +94,7 @@ def test_a_resumed_run_ends_as_one_that_never_stopped(method, options, tmp_path,
         whole / "policy.safetensors"
     ).read_bytes()
     ours, theirs = (run_folder.read_checkpoint(each)["optimiser"] for each in (pieces, whole))
-    torch.testing.assert_close(ours["state"], theirs["state"], atol=0, rtol=0)
+    torch.testing.assert_close(ours["state"], theirs.state, atol=0, rtol=0)
     assert logged_steps(pieces)[0] == 128
     assert logged_steps(pieces) == sorted(logged_steps(pieces))
 
@@ -243,7 +244,7 @@ def test_a_run_resumes_in_other_scenes(run, maple, capsys):
     train("gru", run, "--resume", "--steps", 512, "--scenes", maple["scenes"])
     assert "new episodes begin" in capsys.readouterr().err
     assert all(abs(each["r"]) < 20 for each in run_folder.read_checkpoint(run)["episodes"])
-    assert len(run_folder.read_config(run)["trained_on"]) == 2
+    assert len(RunConfig.read(run).trained_on) == 2
 
 
 def workers_of(launcher):

@@ -17,6 +17,7 @@ from stable_baselines3 import PPO
 
 from socialnav_agents import DDPPO, make_vec_env, plan, run_folder
 from socialnav_agents.perception.frames import read_frames
+from socialnav_agents.run_config import RunConfig
 from socialnav_agents.training import Training, build_model
 from socialnav_env import compare, evaluate
 from socialnav_env.cli import main
@@ -53,7 +54,7 @@ def test_a_run_plays_as_it_did_and_resumes(stored, method):
     assert evaluate(run, split="train", num_episodes=1).overlap["training_episodes"] == 1
     logged = run_folder.read_progress(run)
     socialnav("train", method, "--out", run, "--resume", "--steps", 2 * STEPS)
-    assert run_folder.read_config(run)["steps_done"] == 2 * STEPS
+    assert RunConfig.read(run).steps_done == 2 * STEPS
     assert run_folder.read_progress(run)[0].items() >= logged[0].items()
 
 
@@ -114,8 +115,8 @@ def store_run(method, folder):
     """With layers so narrow that the files are small."""
     request = plan.Request(method, {"max_steps": 4, "num_scenes": 1}, steps=STEPS, n_envs=8)
     config = plan.new_config(request, folder)
-    config["policy"]["hidden_size"] = 4
-    config["policy"]["features_extractor_kwargs"] |= {"features_dim": 8, "visual_dim": 4}
+    config.policy["hidden_size"] = 4
+    config.policy["features_extractor_kwargs"] |= {"features_dim": 8, "visual_dim": 4}
     Training(config, folder, build_model(config), False).run(lambda *_: None, None)
     evaluate(folder, out=(out := Path(f"{folder}-evaluation")), replays=0, **SCORING)
     for unread in (out / "report.html", *folder.glob("events.*"), folder / run_folder.LOCK_FILE):

@@ -196,6 +196,8 @@ def test_extractors_read_added_keys(make):
     blank = extractor.blank_observation()
     for name in added:
         assert not torch.equal(extractor(blank), extractor(blank | {name: blank[name] + 1}))
+    for far in (torch.inf, -torch.inf):
+        assert extractor(blank | {"a": blank["a"] + far}).isfinite().all()
 
 
 def test_ddppo_learns_from_an_added_key_which_evaluation_cannot_supply(tmp_path):

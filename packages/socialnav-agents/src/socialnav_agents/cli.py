@@ -40,6 +40,7 @@ def train(
     env: str | None = None,
     num_envs: int | None = None,
     use_proximity: bool = False,
+    critic_keys: tuple[str, ...] = (),
     segmenter: str | None = None,
     room_classifier: str | None = None,
     auxiliary: tuple[str, ...] = (),
@@ -63,6 +64,7 @@ def train(
         env: The environment's id; by default SocialObjectNav-v0.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
+        critic_keys: Observations that only the critic reads, such as risk and social_compass.
         segmenter: The frozen RGB segmenter of the last four methods; by default the pretrained one.
         room_classifier: Likewise, for smtsc.
         auxiliary: Tasks to add to the method's: names, or file.py:Class. --resume needs them again.
@@ -85,6 +87,7 @@ def train(
             env,
             num_envs,
             use_proximity,
+            critic_keys,
             segmenter,
             room_classifier,
             init,
@@ -96,7 +99,7 @@ def train(
 
 def _run(request: plan.Request, out: Path, resume: bool, compile: bool, wandb: str | None) -> None:
     config = (plan.resumed_config if resume else plan.new_config)(request, out)
-    device = config["env_arguments"]["device"]
+    device = config.env_arguments["device"]
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise OSError(
             "--device cuda needs an NVIDIA GPU, its driver, a CUDA build of PyTorch and "

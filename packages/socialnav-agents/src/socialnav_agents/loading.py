@@ -6,10 +6,10 @@ from typing import Any
 import torch
 
 from socialnav_agents import run_folder
-from socialnav_agents.auxiliary.catalogue import with_task_classes
 from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.run_config import RunConfig
 from socialnav_agents.vec_env import make_vec_env
-from socialnav_env import PRIVILEGED_SENSORS, GoalSpace, settings_of
+from socialnav_env import settings_of
 
 
 def load(
@@ -27,37 +27,33 @@ def load(
         the arguments of an env that it can play.
     """
     folder = run_folder.find_run(run)
-    config, kept = run_folder.read_config(folder), run_folder.find_checkpoints(folder)
+    config, kept = RunConfig.read(folder), run_folder.find_checkpoints(folder)
     if checkpoint is not None and checkpoint not in kept:
         raise ValueError(f"checkpoint={checkpoint!r} is not accepted; {run} has {[*kept]}")
-    try:
-        model = _build(config, device)
-    except KeyError as error:
-        raise ValueError(f"{folder / run_folder.CONFIG_FILE} lacks {error}") from error
+    model = _build(config, device)
     path = folder / run_folder.POLICY_FILE if checkpoint is None else kept[checkpoint]
-    run_folder.load_weights(model.policy, path, run_folder.own_task_layers(config))
+    run_folder.load_weights(model.policy, path, config.own_task_layers)
     model.policy.set_training_mode(False)
-    model.num_timesteps = config["steps_done"] if checkpoint is None else checkpoint
+    model.num_timesteps = config.steps_done if checkpoint is None else checkpoint
     return model
 
 
-def _build(config: dict[str, Any], device: torch.device | str) -> DDPPO:
+def _build(config: RunConfig, device: torch.device | str) -> DDPPO:
     """An env in generated houses gives the spaces. It is never reset, so it builds no house."""
     names = "num_people", *settings_of("sensors", "robot")
-    arguments = {name: value for name, value in config["env_arguments"].items() if name in names}
-    venv: Any = make_vec_env(config["env"], 1, **arguments)
-    if (goals := config["goals"])["names"]:
-        table = tuple(goals["names"]), tuple(goals["categories"])
-        venv.observation_space.spaces["objectgoal"] = GoalSpace(*table)
-    venv.action_space.trained_with["contents"] = [*filter(None, run_folder.training_sets(config))]
+    arguments = {name: value for name, value in config.env_arguments.items() if name in names}
+    venv: Any = make_vec_env(config.env, 1, **arguments)
+    if goals := config.goals.space:
+        venv.observation_space.spaces["objectgoal"] = goals
+    venv.action_space.trained_with["contents"] = [*filter(None, config.training_sets())]
     with torch.random.fork_rng(devices=[]):  # new layers draw weights, which are then replaced
         model: Any = DDPPO(
-            config["policy_class"],
+            config.policy_class,
             venv,
-            config["learning_rate"],
-            policy_kwargs=with_task_classes(config["policy"], {}),
+            config.learning_rate,
+            policy_kwargs=config.policy_arguments(),
             device=device,
-            **config["algorithm"],
+            **config.algorithm,
         )
-    model.env, model.privileged = None, PRIVILEGED_SENSORS if config["use_proximity"] else ()
+    model.env, model.privileged = None, config.privileged
     return model

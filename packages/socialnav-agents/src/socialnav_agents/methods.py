@@ -1,6 +1,6 @@
 """What `socialnav train` learns, and at what size."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -30,6 +30,8 @@ METHODS = (*THESIS_METHODS, *SCENE_METHODS)
 
 @dataclass(frozen=True)
 class Recipe:
+    """What a method learns with at some scale."""
+
     env_arguments: dict[str, Any]
     n_envs: int  # for each worker
     learning_rate: float
@@ -164,7 +166,7 @@ def describe_defaults() -> dict[str, str]:
             found[name] += f"; for {'/'.join(SCENE_METHODS)}, {scenes}"
     return found | {
         "device": "cpu at laptop scale; otherwise cuda if there is a GPU",
-        "proximity_sensors": "True if the method or --use-proximity needs them",
+        "proximity_sensors": "True if the method, --use-proximity or --critic-keys needs them",
         "split": Settings.split,
     }
 
@@ -175,6 +177,7 @@ def find_recipe(
     env_arguments: dict[str, Any],
     use_proximity: bool = False,
     added: Mapping[str, Any] | None = None,
+    critic_keys: Sequence[str] = (),
 ) -> Recipe:
     """The recipe, with the user's arguments for the env, and `added` tasks' classes by name."""
     for name, value, known in (("method", method, METHODS), ("scale", scale, SCALES)):
@@ -185,12 +188,28 @@ def find_recipe(
     for name, kind in (added or {}).items():
         if name in THESIS_METHODS[method] or TASKS.get(name, kind) is not kind:
             raise ValueError(f"there is already an auxiliary task named {name!r}")
-    if method in SCENE_METHODS:
-        if use_proximity:
-            raise ValueError(f"{method} reads RGB alone, so --use-proximity is not accepted")
-        return _scene_recipe(method, SCENE_SCALES[scale], env_arguments)
+    if set(critic_keys) & set(PRIVILEGED_SENSORS):
+        env_arguments = {"proximity_sensors": True} | env_arguments
+    if method not in SCENE_METHODS:
+        recipe = _thesis_recipe(method, scale, env_arguments, use_proximity, added or {})
+    elif use_proximity:
+        raise ValueError(f"{method} reads RGB alone, so --use-proximity is not accepted")
+    else:
+        recipe = _scene_recipe(method, SCENE_SCALES[scale], env_arguments)
+    if critic_keys:
+        recipe = replace(recipe, policy=recipe.policy | {"critic_keys": [*critic_keys]})
+    return recipe
+
+
+def _thesis_recipe(
+    method: str,
+    scale: str,
+    env_arguments: dict[str, Any],
+    use_proximity: bool,
+    added: Mapping[str, Any],
+) -> Recipe:
     size, tasks = SCALES[scale], {name: TASKS[name] for name in THESIS_METHODS[method]}
-    tasks |= added or {}
+    tasks |= added
     sensors = {sensor for kind in tasks.values() for sensor in kind.sensors}
     is_privileged = use_proximity or bool(sensors & set(PRIVILEGED_SENSORS))
     arguments: dict[str, Any] = size.env_arguments | {"proximity_sensors": is_privileged}

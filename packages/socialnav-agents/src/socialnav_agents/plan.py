@@ -4,7 +4,7 @@ import inspect
 import json
 import math
 import secrets
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from socialnav_agents.learner_flags import DDPPO_FIELDS, RECIPE_FIELDS
 from socialnav_agents.methods import SCALES, SCENE_METHODS, find_recipe
 from socialnav_agents.perception.frozen import ROLES, find_network
 from socialnav_agents.perception.weights import describe
+from socialnav_agents.run_config import NO_GOALS, Budget, RunConfig
 from socialnav_env import PLACE_SETTINGS, Settings, settings_of
 
 DEFAULT_MINUTES = 10.0
@@ -36,6 +37,7 @@ class Request:
     env: str | None = None
     n_envs: int | None = None
     use_proximity: bool = False
+    critic_keys: tuple[str, ...] = ()
     segmenter: str | None = None
     room_classifier: str | None = None
     init: str | None = None
@@ -69,18 +71,19 @@ def _source(name: str) -> str:
 
 def with_frozen(policy: dict[str, Any], networks: dict[str, Any]) -> dict[str, Any]:
     """A policy's arguments, with these for its extractor's frozen networks."""
-    return policy | {"features_extractor_kwargs": policy["features_extractor_kwargs"] | networks}
+    options = policy.get("features_extractor_kwargs", {})
+    return policy | {"features_extractor_kwargs": options | networks}
 
 
-def _config_to_start_from(request: Request, scale: str) -> dict[str, Any]:
+def _config_to_start_from(request: Request, scale: str) -> RunConfig | None:
     if not request.init:
-        return {}
-    source = run_folder.read_config(run_folder.find_run(request.init))
+        return None
+    source = RunConfig.read(run_folder.find_run(request.init))
     wanted = {"method": request.method, "scale": scale, "use_proximity": request.use_proximity}
     for name, value in wanted.items():
-        if source.get(name) != value:
+        if (found := getattr(source, name)) != value:
             raise ValueError(
-                f"--init needs a run with {name}={value!r}; {request.init} has {source.get(name)!r}"
+                f"--init needs a run with {name}={value!r}; {request.init} has {found!r}"
             )
     return source
 
@@ -91,28 +94,31 @@ def _ddppo_defaults() -> dict[str, Any]:
     return {name: parameters[name].default for name in DDPPO_FIELDS}
 
 
-def new_config(request: Request, folder: Path) -> dict[str, Any]:
+def new_config(request: Request, folder: Path) -> RunConfig:
+    """The config of a new run: the method's recipe, with the request's changes."""
     run_folder.require_unused(folder)
     scale = request.scale or "laptop"
     is_plain = not {"renderer", "crowd"} & set(request.env_arguments)  # others run on the CPU
     device = "cuda" if scale != "laptop" and is_plain and torch.cuda.is_available() else "cpu"
     source = _config_to_start_from(request, scale)
     names = set(settings_of("sensors", "robot")) - {"proximity_sensors"}
-    inherited = {k: v for k, v in source.get("env_arguments", {}).items() if k in names}
+    inherited = {k: v for k, v in source.env_arguments.items() if k in names} if source else {}
     arguments = {"device": device} | inherited | request.env_arguments
-    recipe = find_recipe(request.method, scale, arguments, request.use_proximity, request.tasks)
+    recipe = find_recipe(
+        request.method, scale, arguments, request.use_proximity, request.tasks, request.critic_keys
+    )
     algorithm = _ddppo_defaults() | recipe.algorithm | request.learner
     own = {name: algorithm.pop(name) for name in RECIPE_FIELDS if name in algorithm}
     recipe = replace(recipe, algorithm=algorithm, **own)
     roles = [*ROLES][: (request.method in SCENE_METHODS) + (request.method == "smtsc")]
-    for role in set(request.frozen) - set(roles):
-        raise ValueError(f"{request.method} takes no --{role.replace('_', '-')}")
+    if unused := sorted(set(request.frozen) - set(roles)):
+        raise ValueError(f"{request.method} takes no --{unused[0].replace('_', '-')}")
     # Unless others are named, the frozen networks come with the weights that were trained on them.
-    inherited_roles = [role for role in roles if source and role not in request.frozen]
-    frozen = dict.fromkeys(roles, "pretrained") | source.get("frozen", {}) | request.frozen
+    inherited_roles = tuple(role for role in roles if source and role not in request.frozen)
+    frozen = dict.fromkeys(roles, "pretrained") | (source.frozen if source else {}) | request.frozen
     shapes = {
-        role: source["policy"]["features_extractor_kwargs"][role]
-        if role in inherited_roles
+        role: source.policy["features_extractor_kwargs"][role]
+        if source and role in inherited_roles
         else describe(find_network(role, frozen[role]))
         for role in roles
     }
@@ -120,30 +126,27 @@ def new_config(request: Request, folder: Path) -> dict[str, Any]:
     steps = None if request.minutes else request.steps or SCALES[scale].steps
     # A run of a few steps should not wait for a whole rollout of the default width.
     enough = math.ceil(steps / recipe.algorithm["n_steps"]) if steps else recipe.n_envs
-    return {
-        "id": secrets.token_hex(8),
-        "method": request.method,
-        "scale": scale,
-        "env": request.env or "SocialObjectNav-v0",
-        "seed": request.seed or 0,
-        "use_proximity": request.use_proximity,
-        "frozen": frozen,
-        "init": request.init and _source(request.init),
-        "inherited_frozen": inherited_roles,
-        "trained_on": run_folder.training_sets(source) if source else [],
-        "budget": {
-            "steps": steps,
-            "minutes": None if steps else request.minutes or DEFAULT_MINUTES,
-        },
-        **asdict(replace(recipe, n_envs=request.n_envs or min(recipe.n_envs, enough))),
-        "versions": {name: version(name) for name in ("socialnav-agents", "torch")},
-        "steps_done": 0,
-    }
+    return RunConfig(
+        **vars(replace(recipe, n_envs=request.n_envs or min(recipe.n_envs, enough))),
+        method=request.method,
+        scale=scale,
+        env=request.env or "SocialObjectNav-v0",
+        budget=Budget(steps, None if steps else request.minutes or DEFAULT_MINUTES),
+        goals=NO_GOALS,  # until the env is made
+        id=secrets.token_hex(8),
+        seed=request.seed or 0,
+        use_proximity=request.use_proximity,
+        frozen=frozen,
+        init=request.init and _source(request.init),
+        inherited_frozen=inherited_roles,
+        trained_on=source.training_sets() if source else (),
+        versions={name: version(name) for name in ("socialnav-agents", "torch")},
+    )
 
 
-def _require_same_tasks(request: Request, config: dict[str, Any], folder: Path) -> None:
+def _require_same_tasks(request: Request, config: RunConfig, folder: Path) -> None:
     """A run names the user's own tasks, and never imports them by itself."""
-    stored = config["policy"].get("auxiliary", {})
+    stored = config.policy.get("auxiliary", {})
     if missing := [name for name in stored if name not in {*TASKS, *request.tasks}]:
         raise ValueError(
             f"the run in {folder} has your auxiliary task {missing[0]!r}; give it again, as "
@@ -155,39 +158,32 @@ def _require_same_tasks(request: Request, config: dict[str, Any], folder: Path) 
         )
 
 
-def resumed_config(request: Request, folder: Path) -> dict[str, Any]:
+def _require_same_settings(
+    request: Request, config: RunConfig, arguments: dict[str, Any], folder: Path
+) -> None:
+    """`arguments` are the env's, with the request's changes."""
+    asked = {name: getattr(request, name) for name in ("method", "scale", "seed", "env", "n_envs")}
+    asked |= {"use_proximity": request.use_proximity or None} | request.frozen | request.learner
+    asked |= {"init": request.init and _source(request.init)}
+    asked |= {"critic_keys": request.critic_keys or None}
+    asked |= {name: arguments[name] for name in request.env_arguments if name not in PLACE_SETTINGS}
+    known = _ddppo_defaults() | config.algorithm | Settings.defaults() | config.env_arguments
+    known |= config.frozen | vars(config) | {"critic_keys": [*config.critic_keys]}
+    for name, value in json.loads(json.dumps(asked)).items():
+        if value is not None and value != known.get(name):
+            raise ValueError(
+                f"the run in {folder} has {name}={known.get(name)!r}, so it cannot resume with "
+                f"{value!r}"
+            )
+
+
+def resumed_config(request: Request, folder: Path) -> RunConfig:
     """The run's own settings. The request may repeat them, and change the budget."""
-    config = run_folder.read_config(folder)
-    try:
-        config["trained_on"] = run_folder.training_sets(config)
-        saved = Settings.defaults() | config["env_arguments"]
-        arguments = Settings.from_arguments(saved | request.env_arguments).as_dict()
-        labels = {
-            name: getattr(request, name) for name in ("method", "scale", "seed", "env", "n_envs")
-        }
-        asked = labels | {"use_proximity": request.use_proximity or None} | request.frozen
-        asked["init"] = request.init and _source(request.init)
-        asked |= request.learner
-        known = (
-            _ddppo_defaults()
-            | config["algorithm"]
-            | saved
-            | dict.fromkeys([*ROLES, "init"])
-            | config["frozen"]
-            | config
-        )
-        asked |= {
-            name: arguments[name] for name in request.env_arguments if name not in PLACE_SETTINGS
-        }
-        for name, value in json.loads(json.dumps(asked)).items():
-            if value is not None and value != known[name]:
-                raise ValueError(
-                    f"the run in {folder} has {name}={known[name]!r}, so it cannot "
-                    f"resume with {value!r}"
-                )
-        _require_same_tasks(request, config, folder)
-    except (KeyError, TypeError) as error:
-        raise ValueError(f"{folder / run_folder.CONFIG_FILE} lacks {error}") from error
+    config = RunConfig.read(folder)
+    given = Settings.defaults() | config.env_arguments | request.env_arguments
+    arguments = Settings.from_arguments(given).as_dict()
+    _require_same_settings(request, config, arguments, folder)
+    _require_same_tasks(request, config, folder)
     if request.steps or request.minutes:
-        config["budget"] = {"steps": request.steps, "minutes": request.minutes}
-    return config | {"env_arguments": arguments}
+        config = replace(config, budget=Budget(request.steps, request.minutes))
+    return replace(config, trained_on=config.training_sets(), env_arguments=arguments)

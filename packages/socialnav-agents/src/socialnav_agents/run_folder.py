@@ -9,12 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import safetensors.torch
 import torch
 from torch import nn
 
-from socialnav_agents.auxiliary import TASKS
 from socialnav_env.cli import hold_lock, write_whole
 from socialnav_env.evaluation import refuse_namesake
 
@@ -43,15 +41,6 @@ def require_unused(folder: Path) -> None:
 def hold(folder: Path) -> contextlib.AbstractContextManager[None]:
     """Lock the folder against other runs."""
     return hold_lock(folder / LOCK_FILE, f"another process is training in {folder}")
-
-
-def write_config(folder: Path, config: dict[str, Any]) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2) + "\n"
-    write_whole(folder / CONFIG_FILE, text.encode())
-
-
-def read_config(folder: Path) -> dict[str, Any]:
-    return read_json(folder, CONFIG_FILE, "a run folder")
 
 
 def read_json(folder: Path, name: str, kind: str) -> dict[str, Any]:
@@ -126,11 +115,6 @@ def load_weights(policy: nn.Module, path: Path, keep: Sequence[str] = ()) -> Non
     require_finite(stored, path)
 
 
-def own_task_layers(config: dict[str, Any]) -> list[str]:
-    """How the names of the weights of users' auxiliary tasks start. Acting needs none of them."""
-    return [f"tasks.{name}." for name in config["policy"].get("auxiliary", ()) if name not in TASKS]
-
-
 def find_checkpoints(folder: Path) -> dict[int, Path]:
     """The weights that were kept along the way, by their steps of training."""
     paths = sorted((folder / CHECKPOINTS).glob("[0-9]*.safetensors"))
@@ -143,16 +127,3 @@ def require_finite(weights: dict[str, torch.Tensor], path: Path) -> None:
             raise ValueError(
                 f"{path} cannot be used: {name} is NaN or infinite, so training diverged"
             )
-
-
-def training_sets(config: dict[str, Any]) -> list[dict[str, Any] | None]:
-    """What a run has trained on. The first release kept only paths; None is one that is gone."""
-    if "trained_on" in config:
-        return config["trained_on"]
-    names = "scenes", "episodes", "split", "num_scenes"
-    arguments = {name: config["env_arguments"].get(name) for name in names}
-    try:
-        env: Any = gym.make(config["env"], sensors=(), **arguments)
-    except (OSError, ValueError):
-        return [None]
-    return env.action_space.trained_with["contents"]

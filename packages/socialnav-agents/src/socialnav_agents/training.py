@@ -4,6 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from socialnav_agents import run_folder, run_logs
-from socialnav_agents.auxiliary.catalogue import with_task_classes
 from socialnav_agents.ddppo import checkpoint
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.plan import with_frozen
+from socialnav_agents.policies.heads import PRIVILEGED_CRITIC
+from socialnav_agents.run_config import NO_GOALS, Goals, RunConfig
 from socialnav_agents.vec_env import make_vec_env
 
 POLICIES_PER_RUN = 10  # weights that are kept along the way
@@ -27,24 +29,24 @@ ENDLESS = 2**62
 
 
 def build_model(
-    config: dict[str, Any], rank: int = 0, workers: int = 1, tasks: Mapping[str, Any] | None = None
+    config: RunConfig, rank: int = 0, workers: int = 1, tasks: Mapping[str, Any] | None = None
 ) -> DDPPO:
     """`tasks` are the classes of the user's own auxiliary tasks, by name."""
-    arguments = config["env_arguments"] | {"shard": rank, "num_shards": workers}
-    envs = make_vec_env(config["env"], config["n_envs"], **arguments)
+    arguments: dict[str, Any] = config.env_arguments | {"shard": rank, "num_shards": workers}
+    envs = make_vec_env(config.env, config.n_envs, **arguments)
     # A checkpoint holds the frozen networks' weights, as does a run that is started from.
-    stored = config["frozen"] if config["steps_done"] else config.get("inherited_frozen", ())
-    sources = {role: source for role, source in config["frozen"].items() if role not in stored}
-    rate, anneals = config["learning_rate"], config["anneals"]
+    stored = config.frozen if config.steps_done else config.inherited_frozen
+    sources = {role: source for role, source in config.frozen.items() if role not in stored}
+    rate, anneals = config.learning_rate, config.anneals
     return DDPPO(
-        config["policy_class"],
+        config.policy_class,
         envs,
         lambda remaining: rate * min(1, 2 * remaining) if anneals else rate,
-        policy_kwargs=with_task_classes(with_frozen(config["policy"], sources), tasks or {}),
+        policy_kwargs=with_frozen(config.policy_arguments(tasks), sources),
         stats_window_size=RECENT_EPISODES,
-        seed=config["seed"],
+        seed=config.seed,
         device=envs.get_attr("device", 0)[0],
-        **config["algorithm"],
+        **config.algorithm,
     )
 
 
@@ -75,50 +77,58 @@ class Training(BaseCallback):
     model: DDPPO
     reads_steps = False
 
-    def __init__(self, config: dict[str, Any], folder: Path, model: DDPPO, resumes: bool) -> None:
+    def __init__(self, config: RunConfig, folder: Path, model: DDPPO, resumes: bool) -> None:
         super().__init__()
         self.model, self.stop_signal, self._folder, self._resumes = model, 0, folder, resumes
-        self._steps = config["budget"]["steps"] or ENDLESS
-        self._seconds = 60 * (config["budget"]["minutes"] or math.inf)
+        self._steps = config.budget.steps or ENDLESS
+        self._seconds = 60 * (config.budget.minutes or math.inf)
         self._is_first_worker = model.workers.rank == 0
         self._settings = model.env.get_attr("settings", 0)[0]
         goals = getattr(model.observation_space, "spaces", {}).get("objectgoal")
         self._goal_names = goals.names if goals else ()
         self._has_seen = torch.zeros(len(self._goal_names), dtype=torch.bool)
-        self._config = config | {
-            "env_arguments": self._settings.as_dict() | {"shard": 0, "num_shards": 1},
-            "goals": {"names": self._goal_names, "categories": goals.categories if goals else ()},
-        }
-        earlier = config.get("trained_on", [])
+        earlier = config.trained_on or ()
         contents = model.action_space.trained_with["contents"]  # type: ignore[attr-defined]
-        self._config["trained_on"] = earlier + [each for each in contents if each not in earlier]
+        self._config = replace(
+            config,
+            env_arguments=self._settings.as_dict() | {"shard": 0, "num_shards": 1},
+            goals=Goals(goals.names, goals.categories) if goals else NO_GOALS,
+            trained_on=(*earlier, *(each for each in contents if each not in earlier)),
+        )
         self.has_new_episodes = False
-        if config["steps_done"] or (folder / run_folder.RESUME_FILE).exists():
+        if config.steps_done or (folder / run_folder.RESUME_FILE).exists():
             self._require_same_goals(config, f"the run in {folder}")
             saved = run_folder.read_checkpoint(folder)
             run_folder.require_finite(saved["learner"], folder / run_folder.RESUME_FILE)
             self.has_new_episodes = not checkpoint.restore(model, saved)
             self._has_seen = saved["goals_seen"]
-        elif config.get("init"):
-            self._start_from(run_folder.find_run(config["init"]))
+        elif config.init:
+            self._start_from(run_folder.find_run(config.init))
         # Bad scenes and sizes fail, and kernels compile, before the folder and the clock exist.
         model.set_logger(Logger(None, []))
         model._setup_learn(0, reset_num_timesteps=False)
 
-    def _require_same_goals(self, config: dict[str, Any], owner: str) -> None:
-        if (theirs := tuple(config["goals"]["names"])) != self._goal_names:
+    def _require_same_goals(self, config: RunConfig, owner: str) -> None:
+        if (theirs := config.goals.names) != self._goal_names:
             raise ValueError(
                 f"{owner} numbers its goals {', '.join(theirs) or 'as points'}, and these episodes "
                 f"have {', '.join(self._goal_names) or 'points'}; they need the same table of goals"
             )
 
     def _start_from(self, source: Path) -> None:
-        theirs, inherited = run_folder.read_config(source), self._config.get("inherited_frozen", ())
+        theirs, inherited = RunConfig.read(source), self._config.inherited_frozen
         self._require_same_goals(theirs, f"--init {source}")
-        named = [role for role in self._config["frozen"] if role not in inherited]
+        named = [role for role in self._config.frozen if role not in inherited]
         keep = [f"features_extractor.{role}." for role in named]
+        if self._config.critic_keys != theirs.critic_keys:
+            keep.append(PRIVILEGED_CRITIC)
+        depths = "min_depth", "max_depth"
+        if any(
+            self._config.env_arguments[name] != theirs.env_arguments.get(name) for name in depths
+        ):
+            keep.append("features_extractor.arrival_ramp")
         run_folder.load_weights(self.model.policy, source / run_folder.POLICY_FILE, keep)
-        seen = [name in theirs["goals_seen"] for name in self._goal_names]
+        seen = [name in theirs.goals_seen for name in self._goal_names]
         self._has_seen = torch.tensor(seen, dtype=torch.bool)
 
     @property
@@ -130,7 +140,7 @@ class Training(BaseCallback):
         """Train, and return whether the budget was reached."""
         model, folder, self._on_progress = self.model, self._folder, on_progress
         # The config's steps differ from the checkpoint's if the last save was interrupted.
-        was_cut_short = self._config["steps_done"] != model.num_timesteps
+        was_cut_short = self._config.steps_done != model.num_timesteps
         if self.progress >= 1 and not was_cut_short:
             return True
         with contextlib.ExitStack() as cleanup:
@@ -141,7 +151,9 @@ class Training(BaseCallback):
                 if not was_cut_short:
                     self._write_config()
                 model.set_logger(
-                    run_logs.make_logger(folder, model.num_timesteps, self._config, wandb_project)
+                    run_logs.make_logger(
+                        folder, model.num_timesteps, asdict(self._config), wandb_project
+                    )
                 )
                 cleanup.callback(model.logger.close)
             cleanup.callback(torch.set_num_threads, default := torch.get_num_threads())
@@ -205,5 +217,5 @@ class Training(BaseCallback):
         seen = [
             name for name, is_seen in zip(self._goal_names, self._has_seen, strict=True) if is_seen
         ]
-        done = {"goals_seen": seen, "steps_done": self.model.num_timesteps}
-        run_folder.write_config(self._folder, self._config | done)
+        steps = self.model.num_timesteps
+        replace(self._config, goals_seen=tuple(seen), steps_done=steps).write(self._folder)

@@ -10,6 +10,7 @@ from socialnav_agents.policies.action_heads import ActionHead
 STOP_LOGIT, STOP_LOGIT_AWAY, STOP_LOGIT_ARRIVED = -4.0, -10.0, -2.0
 VALUE_SCALE = 3.0  # returns here run to ten or so, which small weights would be slow to reach
 PRIVILEGED_WIDTH = 64
+PRIVILEGED_CRITIC = "heads.privileged_critic."  # how the names of its weights start in a policy
 
 
 class Heads(nn.Module):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from socialnav_agents import run_folder
 from socialnav_agents.reproduction.papers import Paper, Score
+from socialnav_agents.run_config import RunConfig
 from socialnav_env.evaluation import Evaluation
 from socialnav_env.evaluation.results import METRICS_FILE
 
@@ -76,7 +77,7 @@ class Study:
     def _train(self, agent: str, seed: int) -> None:
         run, (method, env) = self.run_of(agent, seed), self.paper.learners[agent]
         has_begun = (run / run_folder.CONFIG_FILE).exists()
-        if has_begun and run_folder.read_config(run)["steps_done"] >= self.steps:
+        if has_begun and RunConfig.read(run).steps_done >= self.steps:
             return
         words = ["train", method, "--out", run, "--env", env, "--seed", seed]
         words += ["--scale", self.scale, "--steps", self.steps, *self._place]

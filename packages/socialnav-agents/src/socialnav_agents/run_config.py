@@ -1,0 +1,118 @@
+"""A run's `config.json`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import gymnasium as gym
+
+from socialnav_agents import run_folder
+from socialnav_agents.auxiliary import TASKS
+from socialnav_agents.auxiliary.catalogue import with_task_classes
+from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.learner_flags import DDPPO_FIELDS
+from socialnav_agents.methods import Recipe
+from socialnav_agents.typed_json import from_json
+from socialnav_env import PRIVILEGED_SENSORS, GoalSpace
+from socialnav_env.cli import write_whole
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The length of a run, from its start. One of the two is set."""
+
+    steps: int | None = None
+    minutes: float | None = None
+
+
+@dataclass(frozen=True)
+class Goals:
+    """What each value of `objectgoal` means; empty for point goals."""
+
+    names: tuple[str, ...]
+    categories: tuple[int, ...]
+
+    @property
+    def space(self) -> GoalSpace | None:
+        return GoalSpace(self.names, self.categories) if self.names else None
+
+
+NO_GOALS = Goals((), ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(Recipe):
+    """A recipe, and the run that follows it. Each field is a key of `config.json`.
+
+    A new field needs a default, which is what the runs that were stored without it get.
+    """
+
+    method: str
+    scale: str
+    env: str
+    budget: Budget
+    goals: Goals
+    id: str = ""  # for Weights & Biases
+    seed: int = 0
+    use_proximity: bool = False
+    frozen: dict[str, str] = field(default_factory=dict)  # each frozen network's source, by role
+    init: str | None = None  # the run whose weights it started from
+    inherited_frozen: tuple[str, ...] = ()  # the roles whose networks came with those weights
+    trained_on: tuple[dict[str, Any] | None, ...] | None = None  # see `training_sets`
+    versions: dict[str, str] = field(default_factory=dict)
+    steps_done: int = 0
+    goals_seen: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.policy_class not in DDPPO.policy_aliases:
+            known = ", ".join(DDPPO.policy_aliases)
+            raise ValueError(f"policy_class={self.policy_class!r} is not one of {known}")
+        if unknown := sorted(set(self.algorithm) - set(DDPPO_FIELDS)):
+            raise ValueError(f"algorithm.{unknown[0]} is not a setting of DDPPO")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """The config of the run in a folder."""
+        stored = run_folder.read_json(folder, run_folder.CONFIG_FILE, "a run folder")
+        try:
+            return from_json(cls, stored)
+        except ValueError as error:
+            raise ValueError(f"{folder / run_folder.CONFIG_FILE} is damaged: {error}") from error
+
+    def write(self, folder: Path) -> None:
+        """Replace the folder's `config.json` whole."""
+        text = json.dumps({"format_version": run_folder.FORMAT_VERSION, **asdict(self)}, indent=2)
+        write_whole(folder / run_folder.CONFIG_FILE, f"{text}\n".encode())
+
+    @property
+    def privileged(self) -> tuple[str, ...]:
+        """The privileged sensors that its actions depend on."""
+        return PRIVILEGED_SENSORS if self.use_proximity else ()
+
+    @property
+    def critic_keys(self) -> tuple[str, ...]:
+        """The observations that only its critic reads."""
+        return tuple(self.policy.get("critic_keys", ()))
+
+    @property
+    def own_task_layers(self) -> list[str]:
+        """The prefixes of the weights of users' auxiliary tasks, which acting does not need."""
+        return [f"tasks.{name}." for name in self.policy.get("auxiliary", ()) if name not in TASKS]
+
+    def policy_arguments(self, tasks: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """`policy`, with the classes of the user's own auxiliary tasks in place of their names."""
+        return with_task_classes(self.policy, tasks or {})
+
+    def training_sets(self) -> tuple[dict[str, Any] | None, ...]:
+        """What it has trained on. The first release kept only paths; None is one that is gone."""
+        if self.trained_on is not None:
+            return self.trained_on
+        names = "scenes", "episodes", "split", "num_scenes"
+        arguments = {name: self.env_arguments.get(name) for name in names}
+        try:
+            env: Any = gym.make(self.env, sensors=(), **arguments)
+        except (OSError, ValueError):
+            return (None,)
+        return tuple(env.action_space.trained_with["contents"])
