@@ -10,7 +10,12 @@ HIDDEN = 32
 
 
 class ActionGru(nn.Module):
-    """Imagines where a sequence of actions leads."""
+    """A GRU over embedded actions, which predicts where a sequence of them leads.
+
+    Args:
+        actions: The number of discrete actions.
+        width: Of its state.
+    """
 
     def __init__(self, actions: int, width: int) -> None:
         super().__init__()
@@ -18,7 +23,15 @@ class ActionGru(nn.Module):
         self.gru = Recurrence(ACTION_EMBEDDING, width)
 
     def forward(self, state: Tensor, actions: Tensor) -> Tensor:
-        """From (windows, width), the state after each of (steps, windows) actions."""
+        """Follow the actions.
+
+        Args:
+            state: The first, (windows, width).
+            actions: Integers, (steps, windows).
+
+        Returns:
+            The state after each action, (steps, windows, width).
+        """
         one_hot = actions[..., None] == torch.arange(
             len(self.embedding.weight), device=actions.device
         )

@@ -13,36 +13,68 @@ from socialnav_agents.losses import Minibatch
 
 
 class Sizes(NamedTuple):
+    """What an auxiliary task builds its layers from.
+
+    Attributes:
+        belief: The width of a belief.
+        visual: The width of the cameras' embedding.
+        actions: The number of discrete actions.
+        sensors: Each observation's space, by key.
+    """
+
     belief: int
-    visual: int  # of the cameras' embedding
+    visual: int
     actions: int
     sensors: Mapping[str, spaces.Space]
 
 
 class AuxiliaryTask(nn.Module, ABC):
-    """A subclass sets these attributes, builds its layers from `Sizes`, and defines `loss`."""
+    """A loss that shapes one of `BeliefPolicy`'s beliefs.
 
-    name: str  # in logs
-    horizon: int  # actions in a window
+    A subclass sets these attributes, builds its layers in `__init__(sizes)`, and defines `loss`.
+
+    Attributes:
+        name: Its loss is logged as "auxiliary/" and this.
+        horizon: The number of actions in a window.
+        weight: Of its loss.
+        share: The fraction of a minibatch's steps that start a window.
+        sensors: The keys of the observations that it reads as targets.
+    """
+
+    name: str
+    horizon: int
     weight: float = 0.05
-    share: float = 0.2  # of a minibatch's steps that start a window
-    sensors: tuple[str, ...] = ()  # observations that it reads as targets
+    share: float = 0.2
+    sensors: tuple[str, ...] = ()
 
     @abstractmethod
     def loss(self, windows: "Windows") -> Tensor:
-        """A scalar, before `weight`."""
+        """Compute the loss.
+
+        Args:
+            windows: Stretches of a minibatch, with the task's belief at their starts.
+
+        Returns:
+            A scalar, before `weight`.
+        """
 
     @property
     def shortest_rollout(self) -> int:
-        """One more than `horizon` for a task that cannot do without a window's last frame."""
+        """The least `n_steps`: `horizon`, or one more if it needs a window's last frame."""
         return self.horizon
 
     def label(
         self, observations: Any, is_first: Tensor, carried: Tensor | None
     ) -> tuple[dict[str, Tensor], Tensor | None]:
-        """For targets that depend on an episode's earlier rollouts; `Windows.sensor` reads them.
+        """Compute targets that depend on an episode's earlier rollouts, for each rollout in turn.
 
-        Called on each rollout in turn, (steps, envs, …), with what the last call returned second.
+        Args:
+            observations: The rollout's by key, (steps, envs, …), including the task's `sensors`.
+            is_first: Whether an episode begins at each step, (steps, envs).
+            carried: What the last call returned second; None at first.
+
+        Returns:
+            Targets by name, (steps, envs, …), which `Windows.sensor` reads; and what to carry.
         """
         return {}, None
 
@@ -51,6 +83,13 @@ class Windows:
     """Stretches of a minibatch that start at random steps.
 
     A window has `horizon` actions and one frame more: action j leads from frame j to frame j + 1.
+
+    Args:
+        task: Gives the `horizon` and the `share`.
+        beliefs: The task's, (steps, envs, width).
+        visuals: The cameras' embedding, (steps, envs, width).
+        batch: The minibatch.
+        generator: Draws the starts.
 
     Attributes:
         belief: The task's belief at frame 0, (windows, width).
@@ -82,21 +121,52 @@ class Windows:
         self.actions = self.along(batch.actions, slice(-1))
 
     def along(self, values: Tensor, frames: int | slice = slice(None)) -> Tensor:
-        """Values by (steps, envs, …) as (frames, windows, …)."""
+        """Gather a minibatch's values at the windows' frames.
+
+        Args:
+            values: (steps, envs, …), such as `visuals`.
+            frames: Which of each window's frames. An integer drops that axis.
+
+        Returns:
+            (frames, windows, …).
+        """
         return _take(values.flatten(0, 1), self.frames[frames])
 
     def shuffled(self, values: Tensor, frames: int | slice = slice(None)) -> Tensor:
-        """As `along`, but from random steps of the minibatch."""
+        """Gather a minibatch's values at random steps, as negatives for `along`'s.
+
+        Args:
+            values: (steps, envs, …), such as `visuals`.
+            frames: Which of each window's frames. An integer drops that axis.
+
+        Returns:
+            (frames, windows, …).
+        """
         return _take(values.flatten(0, 1), self._order[self.frames[frames]])
 
     def sensor(self, name: str) -> Tensor:
-        """One of the task's `sensors` or labels, (horizon + 1, windows, …)."""
+        """Gather an observation at the windows' frames.
+
+        Args:
+            name: One of the task's `sensors` or labels.
+
+        Returns:
+            Floats, (horizon + 1, windows, …), in the env's units.
+        """
         source = self._batch.labels if name in self._batch.labels else self._batch.observations
         return _take(source[name], self.frames).float()
 
     @staticmethod
     def mean(terms: Tensor, inside: Tensor) -> Tensor:
-        """The mean of the terms whose frames are inside; 0 if none is."""
+        """Average the terms whose frames are inside.
+
+        Args:
+            terms: The shape of `inside`, followed by any other axes.
+            inside: The part of `Windows.inside` for those frames.
+
+        Returns:
+            A scalar; 0 if no frame is inside.
+        """
         terms = terms.reshape(*inside.shape, -1).mean(dim=-1)
         return terms.where(inside, 0).sum() / inside.sum().clamp(min=1)
 

@@ -51,9 +51,12 @@ _UNSUPPORTED |= {"rollout_buffer_class": None, "rollout_buffer_kwargs": None}
 class DDPPO(BaseAlgorithm):
     """Recurrent PPO on whole sequences, in one process or in all of a `torch.distributed` group.
 
-    Arguments are as in SB3's `PPO`, and steps are counted over all workers. Besides:
+    Steps are counted over all workers. Arguments that are not listed are as in SB3's `PPO`.
 
     Args:
+        policy: One of this package's policies, or its name.
+        env: Any env or `VecEnv` whose actions are a `Discrete` or a 1-D `Box`.
+        n_steps: Steps of each env in a rollout.
         n_minibatches: Replaces `batch_size`. Each takes all `n_steps` of its share of the envs.
         max_frames: Accumulate a minibatch's gradient in passes of this size, to save memory.
         aux_coef: The weight of the auxiliary losses' sum.
@@ -215,6 +218,11 @@ class DDPPO(BaseAlgorithm):
             )
 
     def set_random_seed(self, seed: int | None = None) -> None:
+        """Seed the generators and the env, as in SB3, but leave cuDNN's settings alone.
+
+        Args:
+            seed: None for unseeded ones.
+        """
         cudnn = torch.backends.cudnn
         chosen = cudnn.deterministic, cudnn.benchmark
         super().set_random_seed(seed)
@@ -233,7 +241,11 @@ class DDPPO(BaseAlgorithm):
         return self._workers
 
     def reseed(self, *key: int) -> None:
-        """Reseed the episodes and the actions from the model's seed and `key`."""
+        """Reseed the episodes and the actions. The next rollout starts with a reset.
+
+        Args:
+            *key: Integers that are mixed with the model's seed, such as a worker's rank.
+        """
         self._rng = np.random.default_rng(None if self.seed is None else [self.seed, *key])
         self.env.seed(int(self._rng.integers(2**31)))
         self._last_obs = None
@@ -248,7 +260,20 @@ class DDPPO(BaseAlgorithm):
         progress_bar: bool = False,
         max_seconds: float = math.inf,
     ) -> Self:
-        """As in SB3. The run and its schedules also end at `max_seconds` of training in all."""
+        """Train, in whole rollouts. Every worker must call this.
+
+        Args:
+            total_timesteps: Env steps to take, summed over envs and workers.
+            callback: SB3's, or a list of them.
+            log_interval: Updates between writes of the log; 0 for none.
+            tb_log_name: Of the run's folder in `tensorboard_log`.
+            reset_num_timesteps: Count steps and seconds from 0 again, and reset the envs.
+            progress_bar: Show one, on the first worker.
+            max_seconds: The run and its schedules also end after this much training in all.
+
+        Returns:
+            The model.
+        """
         workers = self.workers
         pool = Pool(workers, self.env)
         total_timesteps, callback = self._setup_learn(
@@ -300,7 +325,14 @@ class DDPPO(BaseAlgorithm):
         return self
 
     def collect(self, callback: BaseCallback) -> Rollout | None:
-        """The next `n_steps` of every env, or None if any worker's callback has asked to stop."""
+        """Take the next `n_steps` of every env.
+
+        Args:
+            callback: One that `learn` has set up.
+
+        Returns:
+            The rollout, with (steps, envs) first; None if any worker's callback has asked to stop.
+        """
         self.policy.set_training_mode(False)
         callback.on_rollout_start()
         policy, workers, buffer = self.policy, self.workers, self.rollout_buffer
@@ -404,6 +436,7 @@ class DDPPO(BaseAlgorithm):
             self.logger.record_mean(name, value)
 
     def dump_logs(self) -> None:
+        """Write the log, with recent episodes' means. Those leave out NaN and infinite values."""
         seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
         self.logger.record("time/total_timesteps", self.num_timesteps)
         self.logger.record("time/time_elapsed", round(self.seconds_trained, 1))
@@ -427,7 +460,13 @@ class DDPPO(BaseAlgorithm):
         exclude: Iterable[str] | None = None,
         include: Iterable[str] | None = None,
     ) -> None:
-        """As in SB3. The file is replaced whole, even if several workers write it at once."""
+        """Save as in SB3. The file is replaced whole, even if several workers write it at once.
+
+        Args:
+            path: A file or a buffer. ".zip" is added to a path with no suffix.
+            exclude: More attributes to leave out.
+            include: Attributes to keep that would be left out.
+        """
         self._saved_wrappers = self.training_wrappers
         if not isinstance(path, str | os.PathLike):
             super().save(path, exclude, include)

@@ -54,6 +54,13 @@ class Encoding(nn.Module):
         self.encoders: list[str] = []  # the names of those layers
 
     def add_encoder(self, planes: int, size: EncoderSize, suffix: str = "") -> None:
+        """Add a ResNet's layers.
+
+        Args:
+            planes: Of its input.
+            size: Its widths and blocks.
+            suffix: Ends its layers' names.
+        """
         layers = {"conv1": convolution(planes, size.stem, 7, 2), "bn1": nn.BatchNorm2d(size.stem)}
         inputs = size.stem
         for name, outputs, count in zip(STAGES, size.widths, size.blocks, strict=True):
@@ -65,7 +72,13 @@ class Encoding(nn.Module):
             self.encoders.append(name + suffix)
 
     def encode_stage(self, stage: int, image: Tensor, suffix: str = "") -> Tensor:
-        """Stage 0 is the stem. Each of the five halves the image's sides."""
+        """Run one of an encoder's five stages, each of which halves the sides.
+
+        Args:
+            stage: From 0, the stem, to 4.
+            image: (batch, channels, height, width).
+            suffix: The encoder's.
+        """
         layers: Any = self._modules
         if stage == 0:
             return layers["bn1" + suffix](layers["conv1" + suffix](image)).relu_()

@@ -128,12 +128,22 @@ class RedNet(Encoding):
 
     @property
     def arguments(self) -> dict[str, Any]:
+        """The constructor's arguments that are saved with its weights."""
         return {"size": self.size, "depth": self.reads_depth}
 
     def forward(
         self, rgb: Tensor, depth: Tensor | None = None, size: tuple[int, int] | None = None
     ) -> Tensor:
-        """Logits for (batch, planes, height, width) images from 0 to 1, at their size or any."""
+        """Score each class at each pixel.
+
+        Args:
+            rgb: (batch, 3, height, width), from 0 to 1.
+            depth: (batch, 1, height, width), from 0 to 1; None if it reads no depth.
+            size: The output's height and width; by default, the images'.
+
+        Returns:
+            Logits, (batch, classes, *size).
+        """
         features, head = self.decode(rgb, depth)[-1], self.final_deconv_custom
         if size and rgb.shape[2:] == (2 * size[0], 2 * size[1]):
             # Halving the head's output averages its four corners, so average their weights instead.
@@ -143,18 +153,44 @@ class RedNet(Encoding):
         return resized(logits, size) if size else logits
 
     def classify(self, rgb: Tensor, depth: Tensor | None, size: tuple[int, int]) -> Tensor:
-        """The best class at each pixel, as (batch, *size)."""
+        """Find the best class at each pixel, faster than from `forward`.
+
+        Args:
+            rgb: (batch, 3, height, width), from 0 to 1.
+            depth: (batch, 1, height, width), from 0 to 1; None if it reads no depth.
+            size: The output's height and width.
+
+        Returns:
+            Indices into `LABELS`, (batch, *size).
+        """
         if rgb.device.type != "cpu" or rgb.shape[2:] != size:
             return self(rgb, depth, size).permute(0, 2, 3, 1).max(dim=3).indices
         classes = self.final_deconv_custom.best_channels(self.decode(rgb, depth)[-1])
         return classes[:, : size[0], : size[1]]
 
     def coarse(self, rgb: Tensor, depth: Tensor | None = None) -> Tensor:
-        """Logits at a quarter of the sides, from a head that needs much less of the decoder."""
+        """Score each class with a head that needs much less of the decoder.
+
+        Args:
+            rgb: (batch, 3, height, width), from 0 to 1.
+            depth: (batch, 1, height, width), from 0 to 1; None if it reads no depth.
+
+        Returns:
+            Logits, (batch, classes, height / 4, width / 4).
+        """
         return self.get_submodule("out3_conv_custom")(self.decode(rgb, depth, finely=False)[0])
 
     def decode(self, rgb: Tensor, depth: Tensor | None, finely: bool = True) -> list[Tensor]:
-        """What the coarse head reads and, if `finely`, what the last one does."""
+        """Run the encoders and the decoder.
+
+        Args:
+            rgb: (batch, 3, height, width), from 0 to 1.
+            depth: (batch, 1, height, width), from 0 to 1; None if it reads no depth.
+            finely: Run the decoder's last stage too.
+
+        Returns:
+            Feature maps, (batch, channels, …), at a quarter of the sides and, if `finely`, at half.
+        """
         layers: Any = self._modules
         skips = self._encode(rgb, depth)
         images = [layers["agant4"](skips[4])]

@@ -25,7 +25,13 @@ def find_rednet_file(source: Path | str) -> Path:
 
 
 class RedNetSegmenter:
-    """From a path that `load_network` takes, or "pretrained", or a RedNet, which is copied."""
+    """A RedNet as the `segmenter` of an env or an evaluation.
+
+    Args:
+        source: "pretrained"; a folder or file from `socialnav segment train`, or the published
+            checkpoint; or a `RedNet`, which is copied.
+        device: Of the network, as in SB3.
+    """
 
     takes_gpu_arrays = True
 
@@ -40,9 +46,15 @@ class RedNetSegmenter:
 
     @torch.inference_mode()
     def __call__(self, rgb: Any, depth: Any, size: tuple[int, int]) -> Any:
-        """`semantic` at that size, for a batch of images as the env gives them.
+        """Predict `semantic` for a batch of images as the env gives them.
 
-        Images on a GPU give a tensor, and NumPy's give NumPy's.
+        Args:
+            rgb: (batch, height, width, 3), from 0 to 255.
+            depth: (batch, height, width, 1), from 0 at 0.5 m to 1 at 5 m.
+            size: The labels' height and width, in pixels.
+
+        Returns:
+            Category ids, (batch, *size, 1): a tensor for images on a GPU, or else a NumPy array.
         """
         is_on_gpu = hasattr(rgb, "__cuda_array_interface__")
         if is_on_gpu:

@@ -34,6 +34,9 @@ class BeliefPolicy(RecurrentPolicy):
     the reward alone, and a warning says so.
 
     Args:
+        observation_space: The env's.
+        action_space: The env's: a `Discrete`, or without tasks a 1-D `Box`.
+        lr_schedule: The learning rate, given the share of the run that remains.
         auxiliary: Names or classes of tasks; or a dictionary from those to changes of their
             `horizon`, `weight` and `share`. With none there is one belief.
         hidden_size: The width of each belief.
@@ -42,7 +45,7 @@ class BeliefPolicy(RecurrentPolicy):
         attention_entropy: The weight of a bonus for attending to every belief.
         task_turns: Train each task on one minibatch in this many, with as many times the weight.
             Small networks spend more on starting a task's loss than on its arithmetic.
-        options: Those of `SequencePolicy`.
+        **options: Those of `SequencePolicy`, such as `critic_keys`.
     """
 
     own_arguments = (

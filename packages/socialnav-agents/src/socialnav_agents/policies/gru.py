@@ -13,7 +13,15 @@ DEFAULTS: dict[str, Any] = {"odometry": True, "reflexes": True, "optimizer_class
 
 
 class GruPolicy(RecurrentPolicy):
-    """One GRU, set up to learn quickly. Other arguments are those of `SequencePolicy`."""
+    """One GRU, set up to learn quickly: with `odometry`, `reflexes` and Muon by default.
+
+    Args:
+        observation_space: The env's.
+        action_space: The env's: a `Discrete`, or a 1-D `Box`.
+        lr_schedule: The learning rate, given the share of the run that remains.
+        hidden_size: The width of the GRU.
+        **options: Those of `SequencePolicy`, such as `critic_keys`.
+    """
 
     own_arguments = ("hidden_size",)
     can_be_captured = True

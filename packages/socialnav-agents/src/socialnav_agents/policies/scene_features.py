@@ -21,9 +21,13 @@ SECTORS = 4
 
 
 class SceneExtractor(DigestingExtractor):
-    """The features end with the pose itself, and with `hints` a sense of arrival.
+    """Embeds frozen features of RGB, the pose, the last action and the goal.
+
+    Its output is the embedding, then 4 values of the pose and, with `hints`, a sense of arrival.
+    Keys that the user has added are flattened and read too, with ±inf as ±10.
 
     Args:
+        observation_space: An ObjectNav env's, with `rgb` and `last_action`.
         segmenter: Any module for (batch, 3, height, width) RGB from 0 to 1, which is copied and
             frozen; or the path of a RedNet for RGB; or "pretrained".
         room_classifier: Likewise. Its features are joined with the goal's, unless it is None.

@@ -31,7 +31,14 @@ class _ScenePolicy(RecurrentPolicy):
 
 
 class ReactivePolicy(_ScenePolicy):
-    """No memory. Its arguments are those of `SequencePolicy`."""
+    """A policy with no memory, whose heads read the features alone.
+
+    Args:
+        observation_space: The env's.
+        action_space: The env's: a `Discrete`, or a 1-D `Box`.
+        lr_schedule: The learning rate, given the share of the run that remains.
+        **options: Those of `SequencePolicy`, such as `critic_keys`.
+    """
 
     def __init__(
         self,
@@ -50,7 +57,15 @@ class ReactivePolicy(_ScenePolicy):
 
 
 class LstmPolicy(_ScenePolicy):
-    """One LSTM. Other arguments are those of `SequencePolicy`."""
+    """One LSTM over the features.
+
+    Args:
+        observation_space: The env's.
+        action_space: The env's: a `Discrete`, or a 1-D `Box`.
+        lr_schedule: The learning rate, given the share of the run that remains.
+        hidden_size: The width of the LSTM.
+        **options: Those of `SequencePolicy`, such as `critic_keys`.
+    """
 
     own_arguments = ("hidden_size",)
 
@@ -82,10 +97,13 @@ class SmtPolicy(_ScenePolicy):
     each step, so give that a small `capacity`.
 
     Args:
+        observation_space: The env's.
+        action_space: The env's: a `Discrete`, or a 1-D `Box`.
+        lr_schedule: The learning rate, given the share of the run that remains.
         hidden_size: The width of the memory's entries.
         n_heads: Of the encoder and of the decoder.
         capacity: The steps that it remembers; make it the env's `max_steps`.
-        options: Those of `SequencePolicy`.
+        **options: Those of `SequencePolicy`, such as `critic_keys`.
     """
 
     own_arguments = ("hidden_size", "n_heads", "capacity")
@@ -116,6 +134,10 @@ class SmtPolicy(_ScenePolicy):
 
 
 class SmtscPolicy(SmtPolicy):
-    """`SmtPolicy` whose goal is joined with the features of a room classifier."""
+    """`SmtPolicy` whose goal is joined with the features of a room classifier.
+
+    It takes the same arguments. The classifier is `room_classifier` in `features_extractor_kwargs`,
+    by default the pretrained one.
+    """
 
     extractor_defaults: ClassVar[dict[str, Any]] = {"room_classifier": "pretrained"}
