@@ -246,7 +246,7 @@ def test_running_out_of_gpu_memory_says_what_to_lower(tmp_path, maple, monkeypat
     def run_out(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr("socialnav_agents.ddppo.update._loss", run_out)
+    monkeypatch.setattr("socialnav_agents.ddppo.update._losses", run_out)
     with pytest.raises(SystemExit, match=r"too little memory.*lower --num-envs"):
         socialnav("train", "gru", "--out", tmp_path, "--steps", 16, *flags(maple))
 

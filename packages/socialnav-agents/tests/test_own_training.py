@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from socialnav_agents import DDPPO, load, make_vec_env, run_folder
+from socialnav_agents.policies.columns import arrival_ramp
 from socialnav_env import evaluate
 from socialnav_env.cli import main
 from socialnav_env.evaluation import Evaluation
@@ -124,3 +125,8 @@ def test_a_checkpoint_of_a_privileged_run_with_colour(tmp_path):
     assert (ours.episodes, ours.privileged) == (theirs.episodes, ["risk", "social_compass"])
     with pytest.raises(ValueError, match=r"checkpoint=5 is not accepted.*\[32, 64\]"):
         load(tmp_path, 5)
+
+
+def test_a_run_that_starts_from_another_senses_arrival_in_its_own_depth_range(tmp_path):
+    socialnav("train", "gru", "--out", tmp_path, *SMALL, "--init", "pretrained", "--max-depth", 9)
+    assert torch.equal(load(tmp_path).policy.features_extractor.arrival_ramp, arrival_ramp(0.5, 9))

@@ -13,8 +13,8 @@ from stable_baselines3.common.preprocessing import preprocess_obs
 
 from socialnav_agents import BeliefPolicy, GruPolicy, NavigationExtractor, make_vec_env
 from socialnav_agents.auxiliary import TASKS
+from socialnav_agents.muon import MuonAdam, orthogonalise
 from socialnav_agents.policies.columns import column_features
-from socialnav_agents.policies.optimiser import MuonAdam, orthogonalise
 from socialnav_agents.policies.standardiser import Standardiser
 from socialnav_agents.recurrence import Recurrence
 from socialnav_env import CATEGORIES, PERSON, Action, ActionSpace

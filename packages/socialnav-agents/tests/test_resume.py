@@ -94,7 +94,7 @@ def test_a_resumed_run_ends_as_one_that_never_stopped(method, options, tmp_path,
         whole / "policy.safetensors"
     ).read_bytes()
     ours, theirs = (run_folder.read_checkpoint(each)["optimiser"] for each in (pieces, whole))
-    torch.testing.assert_close(ours["state"], theirs.state, atol=0, rtol=0)
+    torch.testing.assert_close(ours["state"], theirs["state"], atol=0, rtol=0)
     assert logged_steps(pieces)[0] == 128
     assert logged_steps(pieces) == sorted(logged_steps(pieces))
 

@@ -122,10 +122,8 @@ class Training(BaseCallback):
         keep = [f"features_extractor.{role}." for role in named]
         if self._config.critic_keys != theirs.critic_keys:
             keep.append(PRIVILEGED_CRITIC)
-        depths = "min_depth", "max_depth"
-        if any(
-            self._config.env_arguments[name] != theirs.env_arguments.get(name) for name in depths
-        ):
+        ours, others = self._config.env_arguments, theirs.env_arguments
+        if any(ours[name] != others.get(name) for name in ("min_depth", "max_depth")):
             keep.append("features_extractor.arrival_ramp")
         run_folder.load_weights(self.model.policy, source / run_folder.POLICY_FILE, keep)
         seen = [name in theirs.goals_seen for name in self._goal_names]

@@ -11,11 +11,11 @@ from stable_baselines3.common.utils import update_learning_rate
 from torch import Tensor, nn
 from torch.nn import functional
 
+from socialnav_agents.muon import MuonAdam
 from socialnav_agents.perception.frames import Frames, planes_of
 from socialnav_agents.perception.rednet import LABELS, RedNet
 from socialnav_agents.perception.rooms import RoomClassifier
 from socialnav_agents.perception.weights import Network
-from socialnav_agents.policies.optimiser import MuonAdam
 from socialnav_env import CATEGORIES
 
 IGNORED = -1  # the class of void and unlabelled pixels, and of a rotated image's corners
