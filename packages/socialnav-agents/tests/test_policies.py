@@ -13,12 +13,11 @@ from stable_baselines3.common.preprocessing import preprocess_obs
 
 from socialnav_agents import BeliefPolicy, GruPolicy, NavigationExtractor, make_vec_env
 from socialnav_agents.auxiliary import TASKS
-from socialnav_agents.policies.heads import sample
-from socialnav_agents.policies.optimiser import MuonAdam, orthogonalise
-from socialnav_agents.policies.recurrence import Recurrence
-from socialnav_agents.policies.scan import scan
+from socialnav_agents.muon import MuonAdam, orthogonalise
+from socialnav_agents.policies.columns import column_features
 from socialnav_agents.policies.standardiser import Standardiser
-from socialnav_env import CATEGORIES, PERSON, Action
+from socialnav_agents.recurrence import Recurrence
+from socialnav_env import CATEGORIES, PERSON, Action, ActionSpace
 
 
 def small_env(env_id="SocialObjectNav-v0", n_envs=2, **arguments):
@@ -49,7 +48,7 @@ def test_the_extractor_reads_every_sensor_it_is_given(env_id, sensors):
 
     def features(observations):
         return policy.features_extractor.encode(
-            policy.remember(policy.obs_to_tensor(observations)[0])
+            policy.preprocess(policy.obs_to_tensor(observations)[0])
         )[0]
 
     for name in set(seen) - {"instance"}:
@@ -95,7 +94,7 @@ def test_attention_by_hand():
     torch.manual_seed(0)
     policy = BeliefPolicy(Box(0, 1, (3,)), Discrete(2), hidden_size=9)
     features, is_first = torch.randn(2, 5, 3), torch.zeros(2, 5, dtype=torch.bool)
-    fused, _, (beliefs, _) = policy.recall(features, policy.initial_state(5), is_first)
+    fused, _, (beliefs, _) = policy.forward_memory(features, policy.initial_state(5), is_first)
     for step, env in np.ndindex(2, 5):
         each = beliefs[step, :, env]
         weights = (each @ policy.key(features[step, env]) / 3).softmax(dim=0)
@@ -107,7 +106,7 @@ def test_the_cameras_embedding_ignores_the_pose():
     policy, seen = BeliefPolicy(venv.observation_space, venv.action_space), venv.reset()
 
     def visuals(changes):
-        stored = policy.remember(policy.obs_to_tensor(seen | changes)[0])
+        stored = policy.preprocess(policy.obs_to_tensor(seen | changes)[0])
         return policy.unroll(stored, policy.initial_state(2), torch.ones(1, 2).bool()).visuals
 
     assert torch.equal(visuals({}), visuals({"gps": seen["gps"] + 1}))
@@ -119,7 +118,7 @@ def test_both_ways_into_the_extractor_agree():
     policy = GruPolicy(venv.observation_space, venv.action_space)
     seen, extractor = policy.obs_to_tensor(venv.reset())[0], policy.features_extractor
     usual = extractor(preprocess_obs(seen, venv.observation_space))
-    stored = policy.remember(seen)
+    stored = policy.preprocess(seen)
     torch.testing.assert_close(extractor.encode(stored)[0], usual)
     assert sum(stored[name].element_size() for name in ("rgb", "depth", "semantic")) == 4
 
@@ -161,12 +160,12 @@ def test_the_extractor_refuses_what_it_cannot_read():
         NavigationExtractor(space["gps"])
 
 
-def test_the_scan_by_hand():
+def test_column_features_by_hand():
     depth, ids = torch.ones(1, 8, 32), torch.full((1, 8, 32), CATEGORIES.index("wall"))
     depth[0, 6:], ids[0, 6:] = 0, CATEGORIES.index("floor")
     depth[0, 4:6, 5], ids[0, 4:6, 5] = torch.tensor([0.5, 0.25]), 11
     depth[0, 0, 9], ids[0, 0, 9] = 0, PERSON
-    features, _, nearest = scan(depth, ids, torch.tensor([11]))
+    features, _, nearest = column_features(depth, ids, torch.tensor([11]))
     goals, people, _, obstacles = features[0, :128].view(4, 32)
     assert nearest.item() == pytest.approx(0.625)
     assert (goals.nonzero().item(), people.nonzero().item()) == (5, 9)
@@ -213,27 +212,63 @@ def test_recurrences_and_their_gradients_match_torchs(seed, count, layers, cell)
     torch.testing.assert_close(*(torch.autograd.grad(y, leaves, pulls) for y in (found, expected)))
 
 
-def test_sampling_follows_the_probabilities():
-    log_probs = torch.tensor([0.1, 0.0, 0.6, 0.3]).log().expand(1000, -1)
-    assert sample(log_probs, (torch.arange(1000) + 0.5) / 1000).bincount().tolist() == [
-        100,
-        0,
-        600,
-        300,
-    ]
-
-
 def test_a_new_policy_stops_only_near_its_goal(hall):
     def chance_of_stop(gap):
         venv = make_vec_env("PointNav-v0", **hall(goal=(gap, 0, 0)))
         policy = GruPolicy(venv.observation_space, venv.action_space)
         seen = policy.obs_to_tensor(venv.reset())[0]
-        return policy.step(policy.remember(seen), policy.initial_state(1), torch.tensor([True]))[0][
-            0, 0, Action.STOP
-        ].exp()
+        return policy.step(policy.preprocess(seen), policy.initial_state(1), torch.tensor([True]))[
+            0
+        ][0, 0, Action.STOP].exp()
 
     assert chance_of_stop(3) < 1e-4
     assert 0.02 < chance_of_stop(0.1) < 0.1
+
+
+def test_stop_is_found_by_its_name():
+    venv = small_env(sensors=())
+
+    def biases(actions):
+        return GruPolicy(venv.observation_space, actions).heads.actor.bias.tolist()
+
+    assert biases(ActionSpace(("left", "stop"), venv.action_space.trained_with)) == [0, -4]
+    assert biases(ActionSpace(("left", "right"), venv.action_space.trained_with)) == [0, 0]
+
+
+def sense_of_arrival(extractor, readings):
+    """With the goal filling the view, at each of these values of `depth`."""
+    seen = extractor.blank_observation()
+    seen["objectgoal"][0, 0], seen["semantic"][:] = 1, extractor.goal_categories[0]
+    return [extractor(seen | {"depth": seen["depth"] + x})[0, -1].item() for x in readings]
+
+
+@pytest.mark.parametrize(("near", "far"), [(0.5, 5), (0.1, 10), (0, 2)])
+def test_arrival_is_sensed_at_the_same_distance_in_any_depth_range(near, far):
+    venv = small_env(sensors=("depth", "semantic"), min_depth=near, max_depth=far)
+    readings = [(metres - near) / (far - near) for metres in (0.9, 1.05, 1.21)]
+    for extractor in (
+        GruPolicy(venv.observation_space, venv.action_space).features_extractor,
+        NavigationExtractor(venv.observation_space, depth_range=(near, far)),
+    ):
+        assert sense_of_arrival(extractor, readings) == [1, pytest.approx(0.5, abs=0.05), 0]
+
+
+@pytest.mark.parametrize("depth_range", [(2, 9), (0.1, 0.2)])
+def test_a_camera_that_cannot_see_that_distance_still_senses_arrival(depth_range):
+    space = small_env(sensors=("depth", "semantic")).observation_space
+    extractor = NavigationExtractor(space, depth_range=depth_range)
+    assert sense_of_arrival(extractor, [0, 1]) == pytest.approx([1, 0], abs=1e-5)
+
+
+def test_stored_weights_keep_the_sense_of_arrival_that_they_learned_with():
+    space = small_env(sensors=("depth", "semantic")).observation_space
+    default, other, loaded = (
+        NavigationExtractor(space, depth_range=x) for x in (None, (0, 2), (0, 9))
+    )
+    first_release = {k: x for k, x in other.state_dict().items() if k != "arrival_ramp"}
+    for weights, like in ((other.state_dict(), other), (first_release, default)):
+        loaded.load_state_dict(weights)
+        assert sense_of_arrival(loaded, [0.12, 0.5]) == sense_of_arrival(like, [0.12, 0.5])
 
 
 @pytest.mark.parametrize("shape", [(64, 200), (200, 64)])

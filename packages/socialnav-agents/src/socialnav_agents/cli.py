@@ -40,6 +40,7 @@ def train(
     env: str | None = None,
     num_envs: int | None = None,
     use_proximity: bool = False,
+    critic_keys: tuple[str, ...] = (),
     segmenter: str | None = None,
     room_classifier: str | None = None,
     auxiliary: tuple[str, ...] = (),
@@ -56,14 +57,15 @@ def train(
         scale: How large: laptop (the default), which suits two cores, gpu or paper.
         steps: Train for this many env steps in all; at paper scale, by default 125 million.
         minutes: Train for this long in all; at other scales, by default 10.
-        seed: Of the network and of the order of episodes; usually 0.
+        seed: Of the network and of the order of episodes; by default 0.
         resume: Carry on the run in --out, with its own settings.
         init: Start from the weights, sensors and robot of pretrained, or of a run of the same
             method and scale.
-        env: The environment's id; usually SocialObjectNav-v0.
+        env: The environment's id; by default SocialObjectNav-v0.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
-        segmenter: The frozen RGB segmenter of the last four methods; usually the pretrained one.
+        critic_keys: Observations that only the critic reads, such as risk and social_compass.
+        segmenter: The frozen RGB segmenter of the last four methods; by default the pretrained one.
         room_classifier: Likewise, for smtsc.
         auxiliary: Tasks to add to the method's: names, or file.py:Class. --resume needs them again.
         compile: Pass the convolutions through torch.compile.
@@ -85,6 +87,7 @@ def train(
             env,
             num_envs,
             use_proximity,
+            critic_keys,
             segmenter,
             room_classifier,
             init,
@@ -96,7 +99,7 @@ def train(
 
 def _run(request: plan.Request, out: Path, resume: bool, compile: bool, wandb: str | None) -> None:
     config = (plan.resumed_config if resume else plan.new_config)(request, out)
-    device = config["env_arguments"]["device"]
+    device = config.env_arguments["device"]
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise OSError(
             "--device cuda needs an NVIDIA GPU, its driver, a CUDA build of PyTorch and "
@@ -159,9 +162,9 @@ def _explained(out: Path) -> Iterator[None]:
             f"{error}. --resume carries on from the last checkpoint in {out}"
         ) from error
     except FloatingPointError as error:
-        error.add_note(f"Nothing in {out} was overwritten since")
+        error.add_note(f"The files in {out} are from before it diverged")
         raise
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT) and (out / CONFIG_FILE).exists():
-            error.add_note(f"What {out} holds is whole. Make room, and --resume carries on")
+            error.add_note(f"The files in {out} are intact. Make room, and --resume carries on")
         raise

@@ -1,6 +1,6 @@
 """What `socialnav train` learns, and at what size."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -30,10 +30,12 @@ METHODS = (*THESIS_METHODS, *SCENE_METHODS)
 
 @dataclass(frozen=True)
 class Recipe:
+    """What a method learns with at some scale."""
+
     env_arguments: dict[str, Any]
     n_envs: int  # for each worker
     learning_rate: float
-    anneals: bool  # over the second half of the run, to nothing
+    anneals: bool  # over the second half of the run, to 0
     algorithm: dict[str, Any]  # arguments of DDPPO
     policy_class: str
     policy: dict[str, Any]  # its arguments
@@ -42,7 +44,7 @@ class Recipe:
 class Scale(NamedTuple):
     env_arguments: dict[str, Any]
     n_envs: dict[str, int]  # by device
-    max_frames: dict[str, int]  # by device: what fits a CPU's cache, or a card's memory
+    max_frames: dict[str, int]  # by device: what fits a CPU's cache, or a GPU's memory
     learning_rate: float
     anneals: bool
     algorithm: dict[str, Any]
@@ -53,7 +55,7 @@ class Scale(NamedTuple):
     steps: int | None = None  # of a run, unless the user says; otherwise it is timed
 
 
-# With the task's own weights a short run roams, and hardly minds a collision.
+# With the default reward a short run learns to explore, and not to avoid collisions.
 SHORT_RUN_REWARD = {"exploration_reward": 0.0, "success_reward": 12.0, "collision_penalty": 1.5}
 SHORT_RUN_PPO = {"n_steps": 32, "gae_lambda": 0.75, "ent_coef": 0.02, "vf_coef": 0.3}
 SHORT_RUN_BELIEFS = {"n_layers": 1, "odometry": True, "reflexes": True, "optimizer_class": "muon"}
@@ -159,13 +161,12 @@ def describe_defaults() -> dict[str, str]:
 
     found = {}
     for name in names:
-        usual, scenes = (by_scale(scales, name) for scales in families)
-        found[name] = (
-            usual if usual == scenes else f"{usual}; for {'/'.join(SCENE_METHODS)}, {scenes}"
-        )
+        found[name], scenes = (by_scale(scales, name) for scales in families)
+        if scenes != found[name]:
+            found[name] += f"; for {'/'.join(SCENE_METHODS)}, {scenes}"
     return found | {
         "device": "cpu at laptop scale; otherwise cuda if there is a GPU",
-        "proximity_sensors": "True if the method or --use-proximity needs them",
+        "proximity_sensors": "True if the method, --use-proximity or --critic-keys needs them",
         "split": Settings.split,
     }
 
@@ -176,6 +177,7 @@ def find_recipe(
     env_arguments: dict[str, Any],
     use_proximity: bool = False,
     added: Mapping[str, Any] | None = None,
+    critic_keys: Sequence[str] = (),
 ) -> Recipe:
     """The recipe, with the user's arguments for the env, and `added` tasks' classes by name."""
     for name, value, known in (("method", method, METHODS), ("scale", scale, SCALES)):
@@ -186,19 +188,35 @@ def find_recipe(
     for name, kind in (added or {}).items():
         if name in THESIS_METHODS[method] or TASKS.get(name, kind) is not kind:
             raise ValueError(f"there is already an auxiliary task named {name!r}")
-    if method in SCENE_METHODS:
-        if use_proximity:
-            raise ValueError(f"{method} reads RGB alone, so --use-proximity is not accepted")
-        return _scene_recipe(method, SCENE_SCALES[scale], env_arguments)
+    if set(critic_keys) & set(PRIVILEGED_SENSORS):
+        env_arguments = {"proximity_sensors": True} | env_arguments
+    if method not in SCENE_METHODS:
+        recipe = _thesis_recipe(method, scale, env_arguments, use_proximity, added or {})
+    elif use_proximity:
+        raise ValueError(f"{method} reads RGB alone, so --use-proximity is not accepted")
+    else:
+        recipe = _scene_recipe(method, SCENE_SCALES[scale], env_arguments)
+    if critic_keys:
+        recipe = replace(recipe, policy=recipe.policy | {"critic_keys": [*critic_keys]})
+    return recipe
+
+
+def _thesis_recipe(
+    method: str,
+    scale: str,
+    env_arguments: dict[str, Any],
+    use_proximity: bool,
+    added: Mapping[str, Any],
+) -> Recipe:
     size, tasks = SCALES[scale], {name: TASKS[name] for name in THESIS_METHODS[method]}
-    tasks |= added or {}
+    tasks |= added
     sensors = {sensor for kind in tasks.values() for sensor in kind.sensors}
     is_privileged = use_proximity or bool(sensors & set(PRIVILEGED_SENSORS))
     arguments: dict[str, Any] = size.env_arguments | {"proximity_sensors": is_privileged}
     arguments |= env_arguments
     extractor, algorithm = size.extractor | {"use_proximity": use_proximity}, dict(size.algorithm)
     if not extractor["channels"] and set(arguments["sensors"]) != {"depth", "semantic"}:
-        # The scan alone would leave other cameras unread, and convolutions can use every core.
+        # Column features would leave other cameras unread, and convolutions can use every core.
         extractor["channels"], algorithm["overlap"] = (32, 32, 64), False
     policy = size.gru
     if tasks:

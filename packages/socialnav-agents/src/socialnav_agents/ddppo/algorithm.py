@@ -28,13 +28,14 @@ from socialnav_agents.ddppo.feed import Feed
 from socialnav_agents.ddppo.graphs import Graphs
 from socialnav_agents.ddppo.outputs import find_taken, write_once
 from socialnav_agents.ddppo.pooling import Pool, interleave
+from socialnav_agents.ddppo.ppo import UpdateSettings
 from socialnav_agents.ddppo.rollout import Rollout
-from socialnav_agents.ddppo.update import Logs, UpdateSettings, update
+from socialnav_agents.ddppo.tether import choose_acting_head
+from socialnav_agents.ddppo.update import Logs, update
 from socialnav_agents.ddppo.workers import Workers
 from socialnav_agents.policies.base import SequencePolicy, map_tensors, require_counts
 from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.gru import GruPolicy
-from socialnav_agents.policies.heads import sample
 from socialnav_agents.policies.smt import LstmPolicy, ReactivePolicy, SmtPolicy, SmtscPolicy
 from socialnav_agents.vec_env import gpu_of
 from socialnav_env import ActionSpace
@@ -50,9 +51,12 @@ _UNSUPPORTED |= {"rollout_buffer_class": None, "rollout_buffer_kwargs": None}
 class DDPPO(BaseAlgorithm):
     """Recurrent PPO on whole sequences, in one process or in all of a `torch.distributed` group.
 
-    Arguments are as in SB3's `PPO`, and steps are counted over all workers. Besides:
+    Steps are counted over all workers. Arguments that are not listed are as in SB3's `PPO`.
 
     Args:
+        policy: One of this package's policies, or its name.
+        env: Any env or `VecEnv` whose actions are a `Discrete` or a 1-D `Box`.
+        n_steps: Steps of each env in a rollout.
         n_minibatches: Replaces `batch_size`. Each takes all `n_steps` of its share of the envs.
         max_frames: Accumulate a minibatch's gradient in passes of this size, to save memory.
         aux_coef: The weight of the auxiliary losses' sum.
@@ -125,7 +129,7 @@ class DDPPO(BaseAlgorithm):
             gpu_of(env) or device if device == "auto" else device,
             support_multi_env=True,
             seed=None if seed is None else int(seed),
-            supported_action_spaces=(spaces.Discrete,),
+            supported_action_spaces=(spaces.Discrete, spaces.Box),
         )
         self.n_steps, self.n_minibatches, self.n_epochs = map(
             int, (n_steps, n_minibatches, n_epochs)
@@ -166,7 +170,7 @@ class DDPPO(BaseAlgorithm):
         self._carried: dict[str, Any] = {}  # what the policy's labels need of earlier rollouts
 
     def _setup_learn(self, *arguments: Any, **options: Any) -> tuple[int, BaseCallback]:
-        if self.device.type == "cpu" and self._last_obs is None:  # a GPU says when it is full
+        if self.device.type == "cpu" and self._last_obs is None:  # CUDA raises its own error
             self._check_memory()
         self._record_env()
         log_folder = self.tensorboard_log
@@ -181,13 +185,13 @@ class DDPPO(BaseAlgorithm):
 
     @property
     def training_wrappers(self) -> Any:
-        """What its last env's wrappers did, for evaluation; None if its file did not say."""
+        """The wrappers of the last env trained on, for evaluation; None if not recorded."""
         if self._trained_env is None:
             return self._saved_wrappers
         return find_wrappers(self._trained_env)
 
     def _record_env(self) -> None:
-        """Note what evaluation must repeat. `save` keeps it."""
+        """Record the env's settings and training scenes in the action space, which is saved."""
         if self.env is None:
             return
         self._trained_env = self.env
@@ -201,9 +205,9 @@ class DDPPO(BaseAlgorithm):
             self.policy.action_space = new
 
     def _check_memory(self) -> None:
-        """The system would grant a rollout of any size, and kill the process as it filled."""
+        """Refuse a rollout larger than memory; the OS would allocate it, then kill the run."""
         blank = create_empty_array(self.observation_space)
-        step = self.policy.remember(map_tensors(torch.as_tensor, blank))
+        step = self.policy.preprocess(map_tensors(torch.as_tensor, blank))
         step_bytes = sum(x.nbytes for x in (step.values() if isinstance(step, dict) else [step]))
         needed = step_bytes * self.n_steps * self.n_envs * (1 + self.overlap)
         if needed > (total := psutil.virtual_memory().total):
@@ -214,6 +218,11 @@ class DDPPO(BaseAlgorithm):
             )
 
     def set_random_seed(self, seed: int | None = None) -> None:
+        """Seed the generators and the env, as in SB3, but leave cuDNN's settings alone.
+
+        Args:
+            seed: None for unseeded ones.
+        """
         cudnn = torch.backends.cudnn
         chosen = cudnn.deterministic, cudnn.benchmark
         super().set_random_seed(seed)
@@ -223,7 +232,7 @@ class DDPPO(BaseAlgorithm):
 
     @property
     def workers(self) -> Workers:
-        """Met on first use, so that one worker alone can load or evaluate a model."""
+        """The worker group. It is created lazily, so one worker alone can load a model."""
         if self._workers is None:
             self._workers = workers = Workers()
             workers.copy_first(self.policy)
@@ -232,7 +241,11 @@ class DDPPO(BaseAlgorithm):
         return self._workers
 
     def reseed(self, *key: int) -> None:
-        """Move to other streams of episodes and of actions."""
+        """Reseed the episodes and the actions. The next rollout starts with a reset.
+
+        Args:
+            *key: Integers that are mixed with the model's seed, such as a worker's rank.
+        """
         self._rng = np.random.default_rng(None if self.seed is None else [self.seed, *key])
         self.env.seed(int(self._rng.integers(2**31)))
         self._last_obs = None
@@ -247,7 +260,20 @@ class DDPPO(BaseAlgorithm):
         progress_bar: bool = False,
         max_seconds: float = math.inf,
     ) -> Self:
-        """As in SB3. The run and its schedules also end at `max_seconds` of training in all."""
+        """Train, in whole rollouts. Every worker must call this.
+
+        Args:
+            total_timesteps: Env steps to take, summed over envs and workers.
+            callback: SB3's, or a list of them.
+            log_interval: Updates between writes of the log; 0 for none.
+            tb_log_name: Of the run's folder in `tensorboard_log`.
+            reset_num_timesteps: Count steps and seconds from 0 again, and reset the envs.
+            progress_bar: Show one, on the first worker.
+            max_seconds: The run and its schedules also end after this much training in all.
+
+        Returns:
+            The model.
+        """
         workers = self.workers
         pool = Pool(workers, self.env)
         total_timesteps, callback = self._setup_learn(
@@ -257,7 +283,8 @@ class DDPPO(BaseAlgorithm):
             tb_log_name,
             progress_bar and workers.rank == 0,
         )
-        self.seconds_trained *= not reset_num_timesteps
+        if reset_num_timesteps:
+            self.seconds_trained = 0.0
         self._clock_start, iteration = time.monotonic() - self.seconds_trained, 0
         if len(self._state) != self.n_envs:
             self._state, self._carried = self.policy.initial_state(self.n_envs), {}
@@ -269,7 +296,7 @@ class DDPPO(BaseAlgorithm):
             while self.num_timesteps < total_timesteps and self.seconds_trained < max_seconds:
                 done = max(self.num_timesteps / total_timesteps, self.seconds_trained / max_seconds)
                 self._current_progress_remaining = 1 - done
-                self._choose_head(done)
+                choose_acting_head(self.policy.heads, done >= self.tether_switch)
                 rollout = self.collect(callback)
                 settings = self._update_settings(draws_seed=rollout is not None)
                 pool.share(self.policy, self.logger, self._shared_settings(settings))
@@ -297,35 +324,37 @@ class DDPPO(BaseAlgorithm):
         callback.on_training_end()
         return self
 
-    def _choose_head(self, done: float) -> None:
-        """Until the switch the first head learns, even if an earlier run had retired it."""
-        heads = self.policy.heads
-        if self.policy.tethered and done >= self.tether_switch:
-            heads.acting = 1
-        elif heads.acting:
-            heads.restart()
-
     def collect(self, callback: BaseCallback) -> Rollout | None:
-        """The next `n_steps` of every env, or None if any worker's callback has asked to stop."""
+        """Take the next `n_steps` of every env.
+
+        Args:
+            callback: One that `learn` has set up.
+
+        Returns:
+            The rollout, with (steps, envs) first; None if any worker's callback has asked to stop.
+        """
         self.policy.set_training_mode(False)
         callback.on_rollout_start()
         policy, workers, buffer = self.policy, self.workers, self.rollout_buffer
         stays_on_device = is_on_device(self) and not needs_numpy(callback)
         feed = DeviceFeed(self, bool(step_readers(callback))) if stays_on_device else Feed(self)
         self._acting.begin_round(policy)
-        remember = functools.partial(self._acting.run, "remember", policy.remember)
+        preprocess = functools.partial(self._acting.run, "preprocess", policy.preprocess)
         act = functools.partial(self._acting.run, "step", policy.step)
         steps_before, length = self.num_timesteps, self.n_steps
-        observations, live = remember(feed.observations), policy.heads.acting
-        rollout = Rollout(length, observations, self._state, policy.heads.count - live)
+        observations, live = preprocess(feed.observations), policy.heads.acting
+        head, action_shape = policy.heads.action_head, self.action_space.shape or ()
+        action = torch.empty(action_shape, dtype=head.dtype)
+        rollout = Rollout(length, observations, self._state, action, policy.heads.count - live)
         buffer.begin(rollout)
         constants = {"self": self, "env": self.env, "callback": callback, "rollout": rollout}
         callback.update_locals(constants | {"rollout_buffer": buffer, "n_rollout_steps": length})
-        chances = self._rng.random((length, self.n_envs), np.float32)
-        for step, chance in enumerate(torch.as_tensor(chances, device=self.device)):
-            log_probs, values, self._state = act(observations, self._state, feed.is_first)
-            chosen = sample(log_probs[:, 0], chance)
-            log_probs = log_probs.take_along_dim(chosen[:, None, None], 2).squeeze(2)
+        uniforms = self._rng.random((length, self.n_envs, *action_shape), np.float32)
+        for step, uniform in enumerate(torch.as_tensor(uniforms, device=self.device)):
+            parameters, values, self._state = act(observations, self._state, feed.is_first)
+            with torch.no_grad():
+                chosen = head.sample(parameters[:, 0], uniform)
+                log_probs = head.log_prob(parameters, chosen[:, None])  # under every head
             rollout.store_observations(step, observations)
             rollout.is_first[step] = feed.is_first
             feed.step(step, chosen, self._state)
@@ -337,22 +366,22 @@ class DDPPO(BaseAlgorithm):
             rollout.actions[step], rewards = feed.settle()
             rollout.rewards[step] = rewards[:, live : policy.heads.count]
             rollout.log_probs[step], rollout.values[step], buffer.pos = log_probs, values, step + 1
-            observations = remember(feed.observations)
+            observations = preprocess(feed.observations)
             if not goes_on or workers.is_straggling((step + 1) / length, self.preemption):
                 break
         workers.finish_rollout()
         rollout.shorten(step + 1)
         timeouts, endings = feed.drain()
-        if not self._sync_workers(steps_before, rollout.actions.numel(), endings, goes_on):
+        if not self._sync_workers(steps_before, rollout.is_first.numel(), endings, goes_on):
             return None
 
         for late in timeouts:
             continuing = torch.zeros_like(late.envs, dtype=torch.bool)
             is_full = len(late.envs) == self.n_envs
-            see, value = (remember, act) if is_full else (policy.remember, policy.step)
-            worth = value(see(late.observations), late.states, continuing)[1]
-            worth = worth.where(late.steps[:, None] >= 0, 0)
-            rollout.rewards[late.steps, late.envs] += self.gamma * worth
+            see, value = (preprocess, act) if is_full else (policy.preprocess, policy.step)
+            final_values = value(see(late.observations), late.states, continuing)[1]
+            final_values = final_values.where(late.steps[:, None] >= 0, 0)
+            rollout.rewards[late.steps, late.envs] += self.gamma * final_values
         next_values = act(observations, self._state, feed.is_first)[1]
         rollout.estimate_advantages(next_values, feed.is_first, self.gamma, self.gae_lambda)
         rollout.labels = policy.label(rollout.observations, rollout.is_first, self._carried)
@@ -363,18 +392,18 @@ class DDPPO(BaseAlgorithm):
 
     def _sync_workers(self, steps_before: int, steps: int, endings: list, goes_on: bool) -> bool:
         """Agree on the count of steps and on the clock, and on whether to go on."""
-        notes = steps, time.monotonic() - self._clock_start, endings, goes_on
-        counts, seconds, all_endings, wishes = zip(*self.workers.gather(notes), strict=True)
+        own = steps, time.monotonic() - self._clock_start, endings, goes_on
+        counts, seconds, all_endings, votes = zip(*self.workers.gather(own), strict=True)
         self.num_timesteps, self.seconds_trained = steps_before + sum(counts), max(seconds)
         infos = interleave(all_endings)  # since only the last of them are kept
         self._update_info_buffer(infos, np.ones(len(infos), bool))
         if self.workers.count > 1:
             missed = 1 - sum(counts) / (self.n_steps * self.n_envs * self.workers.count)
             self.logger.record_mean("train/preempted", missed)
-        return all(wishes)
+        return all(votes)
 
     def _update_settings(self, draws_seed: bool = True) -> UpdateSettings:
-        """From the attributes as they now are, since callbacks may change them."""
+        """Read the attributes before each update, since callbacks may change them."""
         if "batch_size" in vars(self):
             raise _not_supported("batch_size")
         remaining = self._current_progress_remaining
@@ -407,6 +436,7 @@ class DDPPO(BaseAlgorithm):
             self.logger.record_mean(name, value)
 
     def dump_logs(self) -> None:
+        """Write the log, with recent episodes' means. Those leave out NaN and infinite values."""
         seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
         self.logger.record("time/total_timesteps", self.num_timesteps)
         self.logger.record("time/time_elapsed", round(self.seconds_trained, 1))
@@ -415,11 +445,11 @@ class DDPPO(BaseAlgorithm):
         )
         episodes = self.ep_info_buffer or ()
         for name in {name for episode in episodes for name in episode} - {"t"}:
-            values = [episode[name] for episode in episodes if name in episode]
-            if np.asarray(values[0]).dtype.kind in "biuf":
-                self.logger.record(
-                    f"rollout/{_MONITOR_NAMES.get(name, name)}", float(np.mean(values))
-                )
+            values = np.asarray([episode[name] for episode in episodes if name in episode])
+            # A metric is NaN or infinite in an episode that it does not apply to.
+            if values.dtype.kind in "biuf" and (counts := np.isfinite(values)).any():
+                mean = float(values[counts].mean())
+                self.logger.record(f"rollout/{_MONITOR_NAMES.get(name, name)}", mean)
         if self.ep_success_buffer:
             self.logger.record("rollout/success_rate", float(np.mean(self.ep_success_buffer)))
         self.logger.dump(self.num_timesteps)
@@ -430,7 +460,13 @@ class DDPPO(BaseAlgorithm):
         exclude: Iterable[str] | None = None,
         include: Iterable[str] | None = None,
     ) -> None:
-        """As in SB3. The file is replaced whole, even if several workers write it at once."""
+        """Save as in SB3. The file is replaced whole, even if several workers write it at once.
+
+        Args:
+            path: A file or a buffer. ".zip" is added to a path with no suffix.
+            exclude: More attributes to leave out.
+            include: Attributes to keep that would be left out.
+        """
         self._saved_wrappers = self.training_wrappers
         if not isinstance(path, str | os.PathLike):
             super().save(path, exclude, include)

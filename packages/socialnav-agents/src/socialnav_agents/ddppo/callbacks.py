@@ -12,7 +12,7 @@ from torch import Tensor
 
 from socialnav_agents.ddppo.rollout import Rollout
 
-# These read nothing of a step. A subclass may.
+# Callbacks that never read a step's data. Their subclasses might.
 _READ_NO_STEP = (
     callbacks.CallbackList,
     callbacks.CheckpointCallback,
@@ -45,7 +45,7 @@ def needs_numpy(callback: BaseCallback) -> bool:
 
 
 def step_readers(callback: BaseCallback) -> list[BaseCallback]:
-    """Those that may read a step."""
+    """The callbacks that may read a step's data."""
     return [
         each
         for each in walk(callback)
@@ -80,7 +80,7 @@ class RolloutView:
             )
         if name not in self._copies:
             array = self._tensor(name).cpu().numpy().astype(np.float32)
-            self._copies[name] = array[..., None] if name == "actions" else array
+            self._copies[name] = array.reshape(*array.shape[:2], -1) if name == "actions" else array
         return self._copies[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -112,4 +112,4 @@ class RolloutView:
         tensor = getattr(self._rollout, _ARRAYS[name], None)
         if tensor is None:
             raise AttributeError(f"DDPPO's rollout_buffer has no {name!r} until a rollout has them")
-        return tensor[..., 0] if tensor.ndim == 3 else tensor
+        return tensor if name in ("actions", "episode_starts") else tensor[..., 0]

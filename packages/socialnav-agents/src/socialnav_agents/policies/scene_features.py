@@ -21,9 +21,13 @@ SECTORS = 4
 
 
 class SceneExtractor(DigestingExtractor):
-    """The features end with the pose itself, and with `hints` a sense of arrival.
+    """Embeds frozen features of RGB, the pose, the last action and the goal.
+
+    Its output is the embedding, then 4 values of the pose and, with `hints`, a sense of arrival.
+    Keys that the user has added are flattened and read too, with ±inf as ±10.
 
     Args:
+        observation_space: An ObjectNav env's, with `rgb` and `last_action`.
         segmenter: Any module for (batch, 3, height, width) RGB from 0 to 1, which is copied and
             frozen; or the path of a RedNet for RGB; or "pretrained".
         room_classifier: Likewise. Its features are joined with the goal's, unless it is None.
@@ -44,7 +48,7 @@ class SceneExtractor(DigestingExtractor):
     ) -> None:
         super().__init__(observation_space, features_dim + 4 + hints)
         sensors = getattr(observation_space, "spaces", {})
-        for name in (name for name in NEEDED if name not in sensors):
+        if name := next((name for name in NEEDED if name not in sensors), None):
             raise ValueError(f"this policy reads {name!r}, so the env needs {NEEDED[name]}")
         if not self._is_rgb_raw:
             raise ValueError(

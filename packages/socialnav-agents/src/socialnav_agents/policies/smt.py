@@ -8,10 +8,10 @@ from torch import Tensor
 
 from socialnav_agents.policies.base import require_counts
 from socialnav_agents.policies.extractor import is_navigation
-from socialnav_agents.policies.recurrence import Recurrence
 from socialnav_agents.policies.scene_features import SceneExtractor
 from socialnav_agents.policies.scene_memory import POSE, SceneMemory
 from socialnav_agents.policies.stock import RecurrentPolicy
+from socialnav_agents.recurrence import Recurrence
 
 
 class _ScenePolicy(RecurrentPolicy):
@@ -31,33 +31,48 @@ class _ScenePolicy(RecurrentPolicy):
 
 
 class ReactivePolicy(_ScenePolicy):
-    """No memory. Its arguments are those of `SequencePolicy`."""
+    """A policy with no memory, whose heads read the features alone.
+
+    Args:
+        observation_space: The env's.
+        action_space: The env's: a `Discrete`, or a 1-D `Box`.
+        lr_schedule: The learning rate, given the share of the run that remains.
+        **options: Those of `SequencePolicy`, such as `critic_keys`.
+    """
 
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule = lambda _: 0.0,
         **options: Any,
     ) -> None:
         super().__init__(observation_space, action_space, **options | {"reflexes": True})
         self.finish(0, 1, lr_schedule)  # stock SB3 cannot store a state of no size
 
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, None]:
         return features[..., :0], memory, None
 
 
 class LstmPolicy(_ScenePolicy):
-    """One LSTM. Other arguments are those of `SequencePolicy`."""
+    """One LSTM over the features.
+
+    Args:
+        observation_space: The env's.
+        action_space: The env's: a `Discrete`, or a 1-D `Box`.
+        lr_schedule: The learning rate, given the share of the run that remains.
+        hidden_size: The width of the LSTM.
+        **options: Those of `SequencePolicy`, such as `critic_keys`.
+    """
 
     own_arguments = ("hidden_size",)
 
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule = lambda _: 0.0,
         hidden_size: int = 256,
         **options: Any,
@@ -68,7 +83,7 @@ class LstmPolicy(_ScenePolicy):
         self.lstm = Recurrence(self.features_dim, hidden_size, cell="lstm")
         self.finish(hidden_size, self.lstm.state_size, lr_schedule)
 
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, None]:
         outputs, memory = self.lstm(features, memory, is_first)
@@ -82,10 +97,13 @@ class SmtPolicy(_ScenePolicy):
     each step, so give that a small `capacity`.
 
     Args:
+        observation_space: The env's.
+        action_space: The env's: a `Discrete`, or a 1-D `Box`.
+        lr_schedule: The learning rate, given the share of the run that remains.
         hidden_size: The width of the memory's entries.
         n_heads: Of the encoder and of the decoder.
         capacity: The steps that it remembers; make it the env's `max_steps`.
-        options: Those of `SequencePolicy`.
+        **options: Those of `SequencePolicy`, such as `critic_keys`.
     """
 
     own_arguments = ("hidden_size", "n_heads", "capacity")
@@ -93,7 +111,7 @@ class SmtPolicy(_ScenePolicy):
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule = lambda _: 0.0,
         hidden_size: int = 256,
         n_heads: int = 8,
@@ -106,7 +124,7 @@ class SmtPolicy(_ScenePolicy):
         self.memory = SceneMemory(self.features_dim, hidden_size, n_heads, capacity)
         self.finish(self.memory.output_size, self.memory.state_size, lr_schedule)
 
-    def recall(
+    def forward_memory(
         self, features: Tensor, memory: Tensor, is_first: Tensor
     ) -> tuple[Tensor, Tensor, None]:
         columns = getattr(self.features_extractor, "pose_columns", None)
@@ -116,6 +134,10 @@ class SmtPolicy(_ScenePolicy):
 
 
 class SmtscPolicy(SmtPolicy):
-    """`SmtPolicy` whose goal is joined with the features of a room classifier."""
+    """`SmtPolicy` whose goal is joined with the features of a room classifier.
+
+    It takes the same arguments. The classifier is `room_classifier` in `features_extractor_kwargs`,
+    by default the pretrained one.
+    """
 
     extractor_defaults: ClassVar[dict[str, Any]] = {"room_classifier": "pretrained"}

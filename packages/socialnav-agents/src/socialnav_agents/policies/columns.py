@@ -1,4 +1,4 @@
-"""Depth and labels reduced to one row, as a laser scanner that knew categories would see them.
+"""Depth and labels reduced to features of each image column.
 
 A robot on a floor mostly needs to know what lies in each direction, and how near. That is a few
 hundred numbers, which a small network learns from far sooner than from pixels.
@@ -14,6 +14,9 @@ from socialnav_env import CATEGORIES, PERSON
 
 COLUMNS, SECTORS = 32, 8
 EMBEDDING = 2  # channels for each category, and as many again for each goal and category
+# The goal's depth at which the sense of arrival is 1, and how much farther it is 0. Recipes were
+# tuned with exactly these.
+ARRIVED_M, ARRIVING_M = 0.9154929577, 0.2858057436
 FLOOR, DOOR = CATEGORIES.index("floor"), CATEGORIES.index("door")
 
 
@@ -22,11 +25,25 @@ def nearness(depth: Tensor) -> Tensor:
     return (depth * 3.2).add_(0.8).clamp_(min=0.8).reciprocal_()  # normalised depth can be below 0
 
 
-def scan(depth: Tensor, ids: Tensor, goal_category: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def arrival_ramp(min_depth: float, max_depth: float) -> Tensor:
+    """The goal's nearness at which the sense of arrival starts to rise, and its slope.
+
+    The depth range is in metres. If it does not cover the ramp, the ramp moves to its nearest end.
+    """
+    span = max_depth - min_depth
+    length = min(ARRIVING_M / span, 1)
+    arrived = min(max((ARRIVED_M - min_depth) / span, 0), 1 - length)
+    end, start = nearness(torch.tensor([arrived, arrived + length], dtype=torch.float64))
+    return torch.stack([start, 1 / (end - start)]).float()
+
+
+def column_features(
+    depth: Tensor, ids: Tensor, goal_category: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """Reduce (batch, height, width) images, for goal categories (batch,) with -1 for none.
 
-    Returns the scan, (batch, values); each category's nearness by direction, (batch, categories,
-    SECTORS); and the nearness of the goal, (batch, 1). What is not seen has a nearness of 0.
+    Returns the features, (batch, values); each category's nearness by direction, (batch,
+    categories, SECTORS); and the goal's nearness, (batch, 1). What is not seen has nearness 0.
     """
     near, (batch, height, width) = nearness(depth), depth.shape
     table = near.new_zeros(batch, len(CATEGORIES), width).scatter_reduce_(1, ids, near, "amax")
@@ -68,7 +85,7 @@ class Surroundings(nn.Module):
         self.affinity = nn.Parameter(torch.zeros(goals, EMBEDDING * len(CATEGORIES)))
 
     def forward(self, sectors: Tensor, goal: Tensor) -> Tensor:
-        """`sectors` is from `scan`, and `goal` is one-hot."""
+        """`sectors` is from `column_features`, and `goal` is one-hot."""
         affinity = (5 * goal @ self.affinity).view(len(goal), EMBEDDING, -1)
         weights = torch.cat([affinity, self.embedding.weight.T.expand(len(goal), -1, -1)], dim=1)
         return (weights @ sectors).flatten(1)
