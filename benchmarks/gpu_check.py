@@ -19,6 +19,7 @@ TESTS = [
     "packages/socialnav-env/tests/envs/test_cuda_vector.py",
     "packages/socialnav-env/tests/envs/test_terms.py",
     "packages/socialnav-agents/tests/test_on_a_gpu.py",
+    "packages/socialnav-agents/tests/test_terms_in_training.py",
 ]
 TOOLS = ["cupy-cuda13x", "hypothesis", "loky", "numba-cuda", "pytest"]
 UNUSED = {"blessed", "huggingface-hub", "imageio-ffmpeg", "kornia"}  # by the check

@@ -28,7 +28,7 @@ USUAL: dict[str, Any] = {"id": ENV_ID, "num_envs": 256, "resolution": 64}
 BLIND: dict[str, Any] = {"sensors": ()}
 # What each case changes of USUAL, on generated houses with three people and three cameras.
 ENV_CASES: dict[str, dict[str, Any]] = {
-    "The usual": {},
+    "The default": {},
     "1 env": {"num_envs": 1},
     "8 envs": {"num_envs": 8},
     "4,096 envs": {"num_envs": 4096},

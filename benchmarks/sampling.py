@@ -1,4 +1,4 @@
-"""The host's share of a large batch's steps: dealing episodes, and rotating scenes in and out."""
+"""The host's share of a large batch's steps: sampling episodes, and rotating scenes in and out."""
 
 import time
 

@@ -157,7 +157,7 @@ def test_wrappers_that_evaluation_cannot_repeat_are_refused(tmp_path):
         .env.stacked_obs.sub_stacked_observations["gps"]
         .stacked_obs.any()
     )
-    with pytest.raises(ValueError, match="stacked or resized observations are not supported"):
+    with pytest.raises(ValueError, match="stacked or resized observations need `wrappers`"):
         evaluate(reloaded(models["VecFrameStack"], tmp_path), **FEW)
 
 

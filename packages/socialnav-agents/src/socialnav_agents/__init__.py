@@ -14,6 +14,7 @@ from socialnav_agents.policies.gru import GruPolicy
 from socialnav_agents.policies.scene_features import SceneExtractor
 from socialnav_agents.policies.smt import LstmPolicy, ReactivePolicy, SmtPolicy, SmtscPolicy
 from socialnav_agents.vec_env import make_vec_env
+from socialnav_env import __version__ as __version__  # the packages are released together
 
 __all__ = [
     "DDPPO",

@@ -17,7 +17,14 @@ from socialnav_agents.learner_flags import LearnerFlags, given_settings
 from socialnav_agents.methods import describe_defaults
 from socialnav_agents.run_folder import CONFIG_FILE
 from socialnav_agents.training import Training, build_model, compile_images, precompile
-from socialnav_env.cli import env_flags, given_arguments, handling_signals, imported, progress_bar
+from socialnav_env.cli import (
+    env_flags,
+    find_terms,
+    given_arguments,
+    handling_signals,
+    imported,
+    progress_bar,
+)
 
 STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"
 
@@ -43,6 +50,7 @@ def train(
     critic_keys: tuple[str, ...] = (),
     segmenter: str | None = None,
     room_classifier: str | None = None,
+    terms: tuple[str, ...] = (),
     auxiliary: tuple[str, ...] = (),
     compile: bool = False,
     wandb: str | None = None,
@@ -64,9 +72,10 @@ def train(
         env: The environment's id; by default SocialObjectNav-v0.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
-        critic_keys: Observations that only the critic reads, such as risk and social_compass.
+        critic_keys: Observations that only the critic reads, such as risk or your own sensors.
         segmenter: The frozen RGB segmenter of the last four methods; by default the pretrained one.
         room_classifier: Likewise, for smtsc.
+        terms: Your own rewards, sensors, metrics and endings, as file.py:name. --resume needs them.
         auxiliary: Tasks to add to the method's: names, or file.py:Class. --resume needs them again.
         compile: Pass the convolutions through torch.compile.
         wandb: Also log to this Weights & Biases project.
@@ -77,6 +86,7 @@ def train(
             cleanup.enter_context(imported(name, "auxiliary task")) if ":" in name else name
             for name in auxiliary
         ]
+        own_terms = cleanup.enter_context(find_terms(terms))
         request = plan.Request(
             method,
             given_arguments(environment),
@@ -93,6 +103,7 @@ def train(
             init,
             given_settings(learner),
             dict(map(find_task, tasks)),
+            own_terms or (),
         )
         _run(request, out, resume, compile, wandb)
 
@@ -111,8 +122,8 @@ def _run(request: plan.Request, out: Path, resume: bool, compile: bool, wandb: s
     with join_workers(device) as (rank, workers), _explained(out):
         if compile and device != "cpu":
             print("Compiling the convolutions, before the clock starts.", file=sys.stderr)
-            precompile(build_model(config, rank, workers, request.tasks))
-        model = build_model(config, rank, workers, request.tasks)
+            precompile(build_model(config, rank, workers, request.tasks, request.terms))
+        model = build_model(config, rank, workers, request.tasks, request.terms)
         if compile:
             compile_images(model)
         training = Training(config, out, model, resume)

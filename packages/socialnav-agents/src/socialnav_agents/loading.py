@@ -9,7 +9,7 @@ from socialnav_agents import run_folder
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.run_config import RunConfig
 from socialnav_agents.vec_env import make_vec_env
-from socialnav_env import settings_of
+from socialnav_env import Sensor, settings_of
 
 
 def load(
@@ -24,7 +24,7 @@ def load(
 
     Returns:
         A `DDPPO` with no env and a new optimiser. Its `action_space.trained_with["settings"]` are
-        the arguments of an env that it can play.
+        the arguments of an env that it can play, apart from any `terms`.
     """
     folder = run_folder.find_run(run)
     config, kept = RunConfig.read(folder), run_folder.find_checkpoints(folder)
@@ -38,11 +38,18 @@ def load(
     return model
 
 
+def _absent(state: Any) -> None:
+    raise RuntimeError("a run does not keep its terms' functions")
+
+
 def _build(config: RunConfig, device: torch.device | str) -> DDPPO:
     """An env in generated houses gives the spaces. It is never reset, so it builds no house."""
     names = "num_people", *settings_of("sensors", "robot")
     arguments = {name: value for name, value in config.env_arguments.items() if name in names}
-    venv: Any = make_vec_env(config.env, 1, **arguments)
+    sensors = [term for term in config.terms if term["kind"] == "sensor"]
+    unused = [Sensor(term["name"], _absent, Sensor.space_from(term)) for term in sensors]
+    venv: Any = make_vec_env(config.env, 1, terms=unused, **arguments)
+    venv.action_space.trained_with |= {"terms": [*config.terms], "goals": [*config.goals.names]}
     if goals := config.goals.space:
         venv.observation_space.spaces["objectgoal"] = goals
     venv.action_space.trained_with["contents"] = [*filter(None, config.training_sets())]

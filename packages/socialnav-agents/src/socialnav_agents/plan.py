@@ -1,6 +1,7 @@
 """From the command line to a run's `config.json`: a new one, or the one that is to resume."""
 
 import inspect
+import itertools
 import json
 import math
 import secrets
@@ -19,7 +20,7 @@ from socialnav_agents.methods import SCALES, SCENE_METHODS, find_recipe
 from socialnav_agents.perception.frozen import ROLES, find_network
 from socialnav_agents.perception.weights import describe
 from socialnav_agents.run_config import NO_GOALS, Budget, RunConfig
-from socialnav_env import PLACE_SETTINGS, Settings, settings_of
+from socialnav_env import PLACE_SETTINGS, Settings, Term, settings_of
 
 DEFAULT_MINUTES = 10.0
 
@@ -43,6 +44,7 @@ class Request:
     init: str | None = None
     learner: dict[str, Any] = field(default_factory=dict)  # as in `LearnerFlags`
     tasks: dict[str, Any] = field(default_factory=dict)  # added ones' classes, by name
+    terms: tuple[Term, ...] = ()
 
     @property
     def frozen(self) -> dict[str, str]:
@@ -136,6 +138,7 @@ def new_config(request: Request, folder: Path) -> RunConfig:
         id=secrets.token_hex(8),
         seed=request.seed or 0,
         use_proximity=request.use_proximity,
+        terms=tuple(term.describe() for term in request.terms),
         frozen=frozen,
         init=request.init and _source(request.init),
         inherited_frozen=inherited_roles,
@@ -155,6 +158,17 @@ def _require_same_tasks(request: Request, config: RunConfig, folder: Path) -> No
     if new := [name for name in request.tasks if name not in stored]:
         raise ValueError(
             f"the run in {folder} has no auxiliary task {new[0]!r}, and cannot gain one"
+        )
+
+
+def _require_same_terms(request: Request, config: RunConfig, folder: Path) -> None:
+    """Likewise for its terms. Their order numbers the endings, so that must not change either."""
+    if (given := tuple(term.describe() for term in request.terms)) != config.terms:
+        wrong = next((a or b for a, b in itertools.zip_longest(config.terms, given) if a != b), {})
+        problem = "was trained with" if wrong in config.terms else "cannot gain"
+        raise ValueError(
+            f"the run in {folder} {problem} your {wrong['kind']} {wrong['name']!r}; give its terms "
+            f"again as they were, with --terms file.py:name. Its config.json lists them"
         )
 
 
@@ -184,6 +198,7 @@ def resumed_config(request: Request, folder: Path) -> RunConfig:
     arguments = Settings.from_arguments(given).as_dict()
     _require_same_settings(request, config, arguments, folder)
     _require_same_tasks(request, config, folder)
+    _require_same_terms(request, config, folder)
     if request.steps or request.minutes:
         config = replace(config, budget=Budget(request.steps, request.minutes))
     return replace(config, trained_on=config.training_sets(), env_arguments=arguments)

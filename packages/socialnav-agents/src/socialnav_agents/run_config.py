@@ -14,6 +14,7 @@ from socialnav_agents.auxiliary.catalogue import with_task_classes
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.learner_flags import DDPPO_FIELDS
 from socialnav_agents.methods import Recipe
+from socialnav_agents.policies.extractor import ENV_KEYS
 from socialnav_agents.typed_json import from_json
 from socialnav_env import PRIVILEGED_SENSORS, GoalSpace
 from socialnav_env.cli import write_whole
@@ -57,6 +58,7 @@ class RunConfig(Recipe):
     id: str = ""  # for Weights & Biases
     seed: int = 0
     use_proximity: bool = False
+    terms: tuple[dict[str, Any], ...] = ()  # the user's own, as `Term.describe` gives them
     frozen: dict[str, str] = field(default_factory=dict)  # each frozen network's source, by role
     init: str | None = None  # the run whose weights it started from
     inherited_frozen: tuple[str, ...] = ()  # the roles whose networks came with those weights
@@ -89,7 +91,20 @@ class RunConfig(Recipe):
     @property
     def privileged(self) -> tuple[str, ...]:
         """The privileged sensors that its actions depend on."""
-        return PRIVILEGED_SENSORS if self.use_proximity else ()
+        own = [name for name, term in self.own_sensors.items() if term["privileged"]]
+        return *(PRIVILEGED_SENSORS if self.use_proximity else ()), *own
+
+    @property
+    def own_sensors(self) -> dict[str, dict[str, Any]]:
+        """The user's sensors that its actions depend on, by name."""
+        sensors = {term["name"]: term for term in self.terms if term["kind"] == "sensor"}
+        return {name: term for name, term in sensors.items() if name not in self.critic_keys}
+
+    @property
+    def added_keys(self) -> list[str]:
+        """The keys that its extractor reads as plain numbers, in their order there."""
+        built_in = set(self.env_arguments.get("sensors", ())) - ENV_KEYS - set(self.critic_keys)
+        return sorted({*built_in, *self.own_sensors})
 
     @property
     def critic_keys(self) -> tuple[str, ...]:

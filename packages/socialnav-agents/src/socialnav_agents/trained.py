@@ -10,14 +10,15 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from numpy.typing import NDArray
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.utils import get_device
 
 from socialnav_agents import run_folder
 from socialnav_agents.ddppo.algorithm import DDPPO
-from socialnav_agents.policies.heads import PRIVILEGED_CRITIC
+from socialnav_agents.policies.extractor import ENV_KEYS, is_navigation
 from socialnav_agents.run_config import RunConfig
-from socialnav_env import PRIVILEGED_SENSORS, Settings, settings_of
-from socialnav_env.evaluation import Agent, Evaluation, LearnedAgent, Turn
+from socialnav_env import PRIVILEGED_SENSORS, Sensor, Settings, settings_of
+from socialnav_env.evaluation import Agent, EnvView, Evaluation, LearnedAgent, Turn
 
 SMALL_PIXELS = 64**2  # up to here, a step costs more in calls than in arithmetic
 CURVES = ("success", "spl", "human_collision")
@@ -32,6 +33,9 @@ class TrainedAgent(LearnedAgent):
         self._folder, self._deterministic = run_folder.find_run(folder), deterministic
         self._config = config = RunConfig.read(self._folder)
         self.env_id, self.privileged = config.env, config.privileged
+        self.terms = [
+            t for t in config.terms if t["name"] not in config.critic_keys or t["kind"] != "sensor"
+        ]
         self._settings = Settings.defaults() | config.env_arguments
         super().__init__(self._settings, config.goals.names)
         self.name, self._weights = str(folder), self._folder / run_folder.POLICY_FILE
@@ -66,32 +70,42 @@ class TrainedAgent(LearnedAgent):
         self.usual_envs = 256 if is_light else Agent.usual_envs
         return arguments
 
-    def prepare(self, batch: Any) -> None:
-        super().prepare(batch)
-        sensors, actions = dict(batch.observation_space.spaces), spaces.Discrete(len(self.actions))
+    def prepare(self, env: EnvView) -> None:
+        super().prepare(env)
+        if not is_navigation(env.observation_space):
+            raise ValueError(
+                f"{self.name} cannot read what its wrappers give: {env.observation_space}"
+            )
+        keys = {*ENV_KEYS, *self._config.added_keys} - set(self._config.critic_keys)
+        sensors = {name: space for name, space in env.observation_space.items() if name in keys}
+        self._keys, actions = [*sensors], spaces.Discrete(len(self.actions))
+        # In training, SB3 moved the channels of the user's own images to the front.
+        images = [name for name in self._config.own_sensors if is_image_space(sensors[name])]
+        self._channels_first = [x for x in images if not is_image_space_channels_first(sensors[x])]
         if goals := self._config.goals.space:
             sensors["objectgoal"] = goals
         if "last_action" in sensors:
             sensors["last_action"] = actions
-        for name in self._config.critic_keys:  # acting needs neither these nor their layers
-            sensors.pop(name, None)
-        # Auxiliary tasks take their sizes from sensors that evaluation withholds.
+        # The critic and auxiliary tasks take their sizes from sensors that evaluation withholds.
         sizes = 1, self._settings["compass_sectors"]
         for name, size in zip(PRIVILEGED_SENSORS, sizes, strict=True):
             sensors[name] = spaces.Box(0, 1, (size,))
+        for term in self._config.terms:
+            if term["kind"] == "sensor" and term["name"] in self._config.critic_keys:
+                sensors[term["name"]] = Sensor.space_from(term)
         # PyTorch takes a second to make its first optimiser, and this policy will not learn.
         options = self._config.policy_arguments() | {"optimizer_class": lambda *_, **__: None}
         kind: Any = DDPPO.policy_aliases[self._config.policy_class]
-        self._policy = kind(spaces.Dict(sensors), actions, **options | {"critic_keys": ()})
-        unneeded = PRIVILEGED_CRITIC, *self._config.own_task_layers
+        self._policy = kind(spaces.Dict(sensors), actions, **options)
+        unneeded = self._config.own_task_layers
         run_folder.load_weights(self._policy.to(get_device()), self._weights, unneeded)
         self._policy.set_training_mode(False)
-        self._states = self._policy.initial_state(batch.num_envs)
+        self._states = self._policy.initial_state(env.num_envs)
 
     def choose(self, turn: Turn) -> NDArray[np.int64]:
         tensor = functools.partial(torch.as_tensor, device=self._policy.device)
-        hidden = self._config.critic_keys
-        seen = {name: tensor(x) for name, x in turn.observations.items() if name not in hidden}
+        seen = {name: tensor(turn.observations[name]) for name in self._keys}
+        seen |= {name: seen[name].permute(0, 3, 1, 2) for name in self._channels_first}
         envs, is_first = tensor(turn.envs), tensor(turn.is_first)
         actions, self._states[envs] = self._policy.choose_actions(
             seen, self._states[envs], is_first, self._deterministic, tensor(turn.chance)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from socialnav_agents.plan import with_frozen
 from socialnav_agents.policies.heads import PRIVILEGED_CRITIC
 from socialnav_agents.run_config import NO_GOALS, Goals, RunConfig
 from socialnav_agents.vec_env import make_vec_env
+from socialnav_env import Term
 
 POLICIES_PER_RUN = 10  # weights that are kept along the way
 SECONDS_BETWEEN_CHECKPOINTS = 300
@@ -29,11 +30,15 @@ ENDLESS = 2**62
 
 
 def build_model(
-    config: RunConfig, rank: int = 0, workers: int = 1, tasks: Mapping[str, Any] | None = None
+    config: RunConfig,
+    rank: int = 0,
+    workers: int = 1,
+    tasks: Mapping[str, Any] | None = None,
+    terms: Sequence[Term] = (),
 ) -> DDPPO:
     """`tasks` are the classes of the user's own auxiliary tasks, by name."""
     arguments: dict[str, Any] = config.env_arguments | {"shard": rank, "num_shards": workers}
-    envs = make_vec_env(config.env, config.n_envs, **arguments)
+    envs = make_vec_env(config.env, config.n_envs, terms=terms, **arguments)
     # A checkpoint holds the frozen networks' weights, as does a run that is started from.
     stored = config.frozen if config.steps_done else config.inherited_frozen
     sources = {role: source for role, source in config.frozen.items() if role not in stored}
@@ -125,6 +130,12 @@ class Training(BaseCallback):
         ours, others = self._config.env_arguments, theirs.env_arguments
         if any(ours[name] != others.get(name) for name in ("min_depth", "max_depth")):
             keep.append("features_extractor.arrival_ramp")
+        if theirs.added_keys not in ([], self._config.added_keys):
+            raise ValueError(
+                f"--init {source} reads the sensors {', '.join(theirs.added_keys)}; give the same "
+                "ones, and no other of your own"
+            )
+        self.model.policy.features_extractor.learns_added_keys = True  # type: ignore[assignment]
         run_folder.load_weights(self.model.policy, source / run_folder.POLICY_FILE, keep)
         seen = [name in theirs.goals_seen for name in self._goal_names]
         self._has_seen = torch.tensor(seen, dtype=torch.bool)

@@ -13,7 +13,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from socialnav_agents.episode_totals import EpisodeTotals
-from socialnav_env import ENVIRONMENTS, METRICS, OUTCOMES, REWARD_TERMS, PredictedLabels, Segmenter
+from socialnav_env import ENVIRONMENTS, Segmenter
 
 # Shown in the space's repr, since SB3's error for an unknown space quotes nothing else.
 NO_STACKING = (
@@ -52,7 +52,7 @@ def make_vec_env(
         n_envs: The number of envs.
         seed: Of the first reset.
         segmenter: Predicts `semantic`, in place of the ground truth.
-        **arguments: The env's, as for `gymnasium.make_vec`.
+        **arguments: The env's, as for `gymnasium.make_vec`, `terms` included.
 
     Returns:
         A `VecEnv` whose observations are a dictionary of (n_envs, …) arrays. An episode's last info
@@ -61,8 +61,8 @@ def make_vec_env(
     if env_id not in ENVIRONMENTS:
         raise ValueError(f"env_id={env_id!r} is not accepted; give {', '.join(ENVIRONMENTS)}")
     mode = AutoresetMode.SAME_STEP
-    envs = gym.make_vec(env_id, n_envs, autoreset_mode=mode, **arguments)
-    venv = BatchedVecEnv(PredictedLabels(envs, segmenter).unwrapped if segmenter else envs)
+    envs = gym.make_vec(env_id, n_envs, autoreset_mode=mode, segmenter=segmenter, **arguments)
+    venv = BatchedVecEnv(envs)
     if seed is not None:
         venv.seed(int(seed))
     return venv
@@ -80,10 +80,7 @@ class BatchedVecEnv(VecEnv):
             space["objectgoal"].remark = NO_STACKING
         super().__init__(envs.num_envs, space, envs.single_action_space)
         self.metadata = envs.metadata
-        reward_keys = [f"reward_{name}" for name in REWARD_TERMS]
-        metric_keys = METRICS
-        self._outcomes = OUTCOMES
-        self.totals = EpisodeTotals(envs.num_envs, reward_keys, metric_keys)
+        self.totals = EpisodeTotals(envs.num_envs, envs.reward_keys, envs.metric_keys)
 
     def reset(self) -> dict[str, NDArray]:
         options = {}
@@ -116,7 +113,7 @@ class BatchedVecEnv(VecEnv):
         for env, last, summary in zip(ended, last_infos, summaries, strict=True):
             last |= summary
             if self.envs.device != "cpu":
-                last["outcome"] = self._outcomes[last["outcome"]]
+                last["outcome"] = self.envs.outcomes[last["outcome"]]
                 last["terminal_observation"] = {k: v[env] for k, v in final_observations.items()}
             else:
                 last["terminal_observation"] = final_observations[env]

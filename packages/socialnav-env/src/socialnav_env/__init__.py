@@ -1,6 +1,16 @@
 """Gymnasium environments for finding an object in a home while people walk about.
 
 Importing this package registers the ids in `ENVIRONMENTS`.
+
+| Constant | Content |
+|---|---|
+| `ENVIRONMENTS` | Each id's arguments |
+| `CATEGORIES`, `PERSON` | The name of each `semantic` value, and the value of people |
+| `PALETTE` | An RGB colour for each `semantic` value |
+| `GOAL_CATEGORIES` | The goals of generated episodes, by `objectgoal` value |
+| `METRICS`, `OUTCOMES`, `REWARD_TERMS` | Names in `info`; a reward's follows `reward_` |
+| `PRIVILEGED_SENSORS` | The built-in sensors that an evaluated agent must declare |
+| `PLACE_SETTINGS` | The arguments that may change when a run resumes |
 """
 
 from importlib.metadata import version

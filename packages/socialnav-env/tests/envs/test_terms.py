@@ -248,6 +248,7 @@ def test_a_step_whose_term_raised_can_be_taken_again():
         (lambda: [Reward("x", nearest, np.nan)], "give a finite number"),
         (lambda: [Reward("x", 1.0)], "needs a function"),
         (lambda: [Sensor("x", nearest, (1,))], "give a Box or a Discrete"),
+        (lambda: [Sensor("x", nearest, Discrete(2, start=1))], "must start at 0"),
         (lambda: [nearest], "is not a term"),
     ],
 )
@@ -274,7 +275,7 @@ def test_every_built_in_key_is_refused_as_a_name():
         Box(-np.inf, 2.5, (2, 3)),
         Box(0, 255, (4,), np.uint8),
         Box(0, 1, (2,), bool),
-        Discrete(3, start=1),
+        Discrete(3),
     ],
 )
 def test_a_sensors_space_is_rebuilt_from_its_description(space):

@@ -35,7 +35,8 @@ class DeviceFeed:
         """With `keeps_steps`, the tensors in `locals` are copies that later steps leave alone."""
         self._model, self._venv, self._keeps_steps = model, model.env.unwrapped, keeps_steps
         self._keys = *self._venv.totals.reward_keys, *self._venv.totals.metric_keys
-        self._rgb_first = isinstance(model.env, VecTransposeImage)
+        is_transposed = isinstance(model.env, VecTransposeImage)
+        self._channels_first = model.env.image_space_keys if is_transposed else []
         self._timeouts: list[Timeouts] = []
         self._records: list[Tensor] = []
         self._late: Timeouts | None = None  # for every env; step -1 where it has not timed out
@@ -103,9 +104,7 @@ class DeviceFeed:
 
     def _tensors(self, observations: dict[str, Any]) -> dict[str, Tensor]:
         tensors = {name: self._tensor(values) for name, values in observations.items()}
-        if self._rgb_first:
-            tensors["rgb"] = tensors["rgb"].permute(0, 3, 1, 2)
-        return tensors
+        return tensors | {name: tensors[name].permute(0, 3, 1, 2) for name in self._channels_first}
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self._model.device)

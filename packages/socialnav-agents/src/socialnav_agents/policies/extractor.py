@@ -40,6 +40,7 @@ class DigestingExtractor(BaseFeaturesExtractor, ABC):
 
     visual_dim: int
     senses_arrival: bool
+    learns_added_keys = False  # even after loading weights that had none
 
     def __init__(self, observation_space: spaces.Dict, features_dim: int) -> None:
         super().__init__(observation_space, features_dim)
@@ -51,7 +52,7 @@ class DigestingExtractor(BaseFeaturesExtractor, ABC):
             )
         self._added_keys = [name for name in sensors if name not in ENV_KEYS]
         self._is_rgb_raw = "rgb" not in sensors or is_image_space(sensors["rgb"])
-        self.register_load_state_dict_pre_hook(_ignore_keys_that_were_not_learned)
+        self.register_load_state_dict_pre_hook(_fit_weights_without_added_keys)
 
     @property
     @abstractmethod
@@ -106,16 +107,20 @@ class DigestingExtractor(BaseFeaturesExtractor, ABC):
         return {name: torch.zeros(1, *_shape(each)) for name, each in sensors.items()}
 
 
-def _ignore_keys_that_were_not_learned(
+def _fit_weights_without_added_keys(
     extractor: DigestingExtractor, weights: dict[str, Tensor], prefix: str, *_: Any
 ) -> None:
-    """Models of the first release have no weights for added keys, and go on without them."""
+    """Weights may have none for added keys. Those are then ignored, or start at zero."""
     if not (count := extractor.count_added()):
         return
     layer = extractor.added_reader
     name = next(name for name, module in extractor.named_modules() if module is layer)
     stored = weights.get(f"{prefix}{name}.weight", layer.weight)
-    if stored.shape[1] == layer.in_features - count:
+    if stored.shape[1] != layer.in_features - count:
+        return
+    if extractor.learns_added_keys:
+        weights[f"{prefix}{name}.weight"] = nn.functional.pad(stored, (0, count))
+    else:
         extractor._added_keys, layer.in_features = [], stored.shape[1]
         layer.weight.data = layer.weight.data[:, :-count].clone()
 

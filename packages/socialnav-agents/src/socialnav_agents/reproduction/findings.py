@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from socialnav_agents.reproduction.papers import Finding, Score
-from socialnav_env.evaluation.statistics import Episodes, paired_differences
+from socialnav_env.evaluation import Episodes, paired_differences
 
 Runs = Sequence[Episodes]  # the same episodes, as each run of a method played them
 

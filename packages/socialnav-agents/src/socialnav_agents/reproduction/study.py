@@ -11,8 +11,7 @@ from pathlib import Path
 from socialnav_agents import run_folder
 from socialnav_agents.reproduction.papers import Paper, Score
 from socialnav_agents.run_config import RunConfig
-from socialnav_env.evaluation import Evaluation
-from socialnav_env.evaluation.results import METRICS_FILE
+from socialnav_env.evaluation import METRICS_FILE, Evaluation
 
 # The thesis' tables score training houses too, so runs keep to as many as `test` has.
 TRAINING_HOUSES, EPISODES_PER_HOUSE = 100, 10

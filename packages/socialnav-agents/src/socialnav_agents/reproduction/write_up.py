@@ -11,10 +11,7 @@ from socialnav_agents.reproduction.findings import Runs, difference, pooled, ver
 from socialnav_agents.reproduction.papers import Score, Table
 from socialnav_agents.reproduction.study import Study
 from socialnav_env.cli import write_whole
-from socialnav_env.evaluation.metrics import REPORTED, as_cells, as_text
-from socialnav_env.evaluation.report.curves import dress_axes
-from socialnav_env.evaluation.statistics import summarise
-from socialnav_env.evaluation.tables import TextTable
+from socialnav_env.evaluation import REPORTED, TextTable, as_cells, as_text, dress_axes, summarise
 
 TABLES_FILE, CURVES_FILE = "tables.md", "curves.png"
 Results = dict[Score, Runs]

@@ -92,7 +92,7 @@ def evaluate_command(
 
 def _show(result: Evaluation) -> None:
     seeds = len(result.seeds)
-    header = ["Metric", "Mean", "95% interval", *["Over seeds"] * (seeds > 1)]
+    header = ["Metric", "Mean", "95% interval", *(["Over seeds"] if seeds > 1 else [])]
     formats = result.formats
     rows = [[formats[n].label, *as_text(n, result.metrics[n], "", formats)] for n in formats]
     TextTable(header, [row[: len(header)] for row in rows]).show()

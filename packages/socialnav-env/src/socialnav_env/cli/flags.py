@@ -55,6 +55,7 @@ def env_flags(defaults: Mapping[str, object]) -> Any:
 
 
 def given_arguments(flags: Any) -> dict[str, Any]:
+    """The env's arguments that were typed, from an instance of `env_flags`."""
     arguments = {name: value for name, value in asdict(flags).items() if value is not None}
     if len(arguments.get("resolution", ())) == 1:
         arguments["resolution"] *= 2

@@ -27,6 +27,7 @@ _OWN_COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    """Run `socialnav` with these words, or the process' own. Bad input raises `SystemExit`."""
     words = [*(sys.argv[1:] if argv is None else argv)] or ["--help"]
     # Only the chosen command is imported, so evaluating a baseline never waits for PyTorch.
     commands = {entry.name: entry for entry in entry_points(group=COMMANDS_GROUP)}

@@ -35,6 +35,16 @@ class NavigationEnv(TaskInfo, gym.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict, dict]:
+        """Begin an episode.
+
+        Args:
+            seed: Restarts the order of episodes. It changes no episode.
+            options: `episode`, an index in the split. Or `playlist`, indices that this reset and
+                the following ones play once each, with any other `crowd_seed`.
+
+        Returns:
+            The observation and `info`.
+        """
         super().reset(seed=seed)
         envs = self.batch.simulator.all_envs
         outputs = self.batch.reset(envs, self.np_random, seed is not None, options or {})
@@ -43,6 +53,7 @@ class NavigationEnv(TaskInfo, gym.Env):
         return _first_row(outputs.observations), row_of(outputs.info, 0)
 
     def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
+        """Take an action. Returns the observation, reward, termination, truncation and `info`."""
         (observations, info, results, endings), _ = self.batch.step(action)
         if endings:
             info |= with_named_outcomes(endings, self.outcomes)
@@ -50,9 +61,11 @@ class NavigationEnv(TaskInfo, gym.Env):
         return _first_row(observations), reward, terminated, truncated, row_of(info, 0)
 
     def render(self) -> Image:
+        """(384, width, 3) uint8: the cameras and a map. It needs `render_mode="rgb_array"`."""
         return self.batch.render(0)
 
     def close(self) -> None:
+        """End any processes that the env started."""
         self.batch.close()
 
 

@@ -22,9 +22,6 @@ Step = tuple[Arrays, Any, Any, Any, dict]
 class NavigationVectorEnv(TaskInfo, VectorEnv):
     """`NavigationEnv`, `num_envs` times over, in any of Gymnasium's autoreset modes.
 
-    `reset` takes the options `episode` (an index, or one for each env), `playlist` (episodes to
-    play once each) and `reset_mask`.
-
     With `device="cuda"` it takes and returns arrays on the GPU. Since the host does not learn who
     has ended, `info` then always has every key and no `_key` masks, `outcome` is an index into
     `outcomes`, and `final_obs` is a batch whose rows count where an episode has ended.
@@ -62,6 +59,16 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Arrays, dict]:
+        """Begin episodes.
+
+        Args:
+            seed: Restarts the order of episodes. A list, with one for each env, is merged.
+            options: `reset_mask`, (envs,) booleans, and `episode`, one index or (envs,) of them.
+                Or `playlist`, indices to play once each, with any other `crowd_seed`.
+
+        Returns:
+            The observations and `info`, each with the env axis first.
+        """
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool or not mask.any():
@@ -77,6 +84,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         ) if self.device == "cpu" else found.info
 
     def step(self, actions: Any) -> Step:
+        """Take (envs,) actions. What it returns has the env axis first, and is yours to keep."""
         return self._step(actions, in_place=False)
 
     def step_in_place(self, actions: Any) -> Step:
@@ -132,9 +140,11 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         return self.batch.load_state(data).observations
 
     def render(self) -> tuple[Image, ...]:
+        """Each env's picture, as `NavigationEnv.render` draws it."""
         return tuple(self.batch.render(env) for env in range(self.num_envs))
 
     def close_extras(self, **_: Any) -> None:
+        """End any processes that the envs started."""
         if hasattr(self, "batch"):  # Gymnasium also closes an env that failed to be made
             self.batch.close()
 

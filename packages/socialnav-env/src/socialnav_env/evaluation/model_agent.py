@@ -30,7 +30,9 @@ class ModelAgent(LearnedAgent):
 
     def __init__(self, model: Any, deterministic: bool) -> None:
         self._model, self._deterministic = model, deterministic
-        self._sensors = getattr(getattr(model, "observation_space", None), "spaces", {})
+        sensors = getattr(getattr(model, "observation_space", None), "spaces", {})
+        for_critic = getattr(getattr(model, "policy", model), "critic_keys", ())
+        self._sensors = {name: space for name, space in sensors.items() if name not in for_critic}
         self._records, self._doubts = _records_of(model)
         self._wrappers = _wrappers_of(model)
         self._assumed: list[str] = []
@@ -38,10 +40,9 @@ class ModelAgent(LearnedAgent):
         if self._records:
             settings = self._records[-1]["settings"] | settings
             self.terms = [
-                term | {"critic_only": True, "privileged": False}
-                if term["kind"] == "sensor" and self._sensors and term["name"] not in self._sensors
-                else term
+                term
                 for term in self._records[-1].get("terms", ())
+                if term["kind"] != "sensor" or term["name"] in self._sensors or not self._sensors
             ]
         goals = self._sensors.get("objectgoal")
         super().__init__(settings, getattr(goals, "names", ()))

@@ -25,11 +25,14 @@ _ASCII = str.maketrans({"±": "+/-", "×": "x", "–": "-"})
 
 
 class TextTable(NamedTuple):
+    """A header, rows of as many cells, and a note that follows them."""
+
     header: list[str]
     rows: list[list[str]]
     note: str = ""
 
     def show(self) -> None:
+        """Print it in the terminal."""
         console = Console(markup=False, emoji=False, highlight=False)
         console.width = console.width if console.is_terminal else 200
 
@@ -46,6 +49,8 @@ class TextTable(NamedTuple):
         console.print(table, *filter(None, [escape(_printable(self.note))]))
 
     def markdown(self) -> str:
+        """As a GitHub table."""
+
         def escape(text: str) -> str:
             return html.escape(re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", text), quote=False)
 
@@ -54,6 +59,8 @@ class TextTable(NamedTuple):
         return "\n".join([header, rule, *rows, "", escape(_printable(self.note))]).rstrip() + "\n"
 
     def latex(self) -> str:
+        """As a `tabular`, which needs no package."""
+
         def escape(text: str) -> str:
             return text.translate(str.maketrans(_LATEX))
 

@@ -92,7 +92,7 @@ class Trial:
                 given.get((term["kind"], term["name"])),
                 f"{term['kind']} {term['name']!r}",
             )
-            is_read = term["kind"] == "sensor" and not term.get("critic_only")
+            is_read = term["kind"] == "sensor"
             if not found and (is_read or self.terms is None):
                 otherwise = "" if is_read else "; or score it without, by --terms none or terms=()"
                 raise ValueError(

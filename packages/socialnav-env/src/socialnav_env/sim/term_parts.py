@@ -142,9 +142,10 @@ def _sense(term: Sensor, values_out: NDArray, moment: _Moment) -> None:
     space, kinds = term.space, "biuf" if values_out.dtype.kind == "f" else "biu"
     values = moment.evaluate(term, values_out.shape[1:], kinds)
     if values_out.dtype.kind != "f":  # a whole number outside its bounds would wrap round
-        is_discrete = isinstance(space, spaces.Discrete)
-        low = int(space.start if is_discrete else space.low.min())  # type: ignore[union-attr]
-        high = int(low + space.n - 1 if is_discrete else space.high.max())  # type: ignore[union-attr]
+        if isinstance(space, spaces.Discrete):
+            low, high = 0, int(space.n) - 1
+        else:
+            low, high = int(space.low.min()), int(space.high.max())
         numbers = values.astype(np.int64)
         moment.refuse(term, (numbers < low) | (numbers > high), f"a value outside {low} to {high}")
     moment.put(values_out, values)

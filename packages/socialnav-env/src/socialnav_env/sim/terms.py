@@ -115,11 +115,13 @@ class Sensor(Term):
         super().__post_init__()
         if not isinstance(self.space, spaces.Box | spaces.Discrete):
             raise TypeError(f"{self} has the space {self.space!r}; give a Box or a Discrete")
+        if getattr(self.space, "start", 0):
+            raise ValueError(f"{self} has the space {self.space!r}, which must start at 0")
 
     def describe(self) -> dict[str, Any]:
         space: dict[str, Any]
         if isinstance(self.space, spaces.Discrete):
-            space = {"n": int(self.space.n), "start": int(self.space.start)}
+            space = {"n": int(self.space.n)}
         else:  # the bounds as text, since JSON has no infinity
             space = {"low": str(self.space.low.min()), "high": str(self.space.high.max())}
             space |= {"shape": [*self.space.shape], "dtype": str(self.space.dtype)}

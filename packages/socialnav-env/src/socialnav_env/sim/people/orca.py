@@ -94,15 +94,15 @@ def _bring_forward(planes: NDArray, index: int, velocity: complex) -> None:
 
 @portable
 def _optimise(
-    planes: NDArray, fixed: int, max_speed: float, wish: complex, is_direction: bool
+    planes: NDArray, fixed: int, max_speed: float, preferred: complex, is_direction: bool
 ) -> tuple[complex, int]:
-    """The allowed velocity nearest to `wish` or, for a direction, farthest along it.
+    """The allowed velocity nearest to `preferred` or, for a direction, farthest along it.
 
     Also returns how many planes could be met. If that is not all, the velocity meets those.
     The planes after the first `fixed` are reordered.
     """
-    is_capped = is_direction or _length(wish) > max_speed
-    best = _times(_unit(wish), max_speed) if is_capped else wish
+    is_capped = is_direction or _length(preferred) > max_speed
+    best = _times(_unit(preferred), max_speed) if is_capped else preferred
     for index, plane in enumerate(planes):
         if index >= fixed:
             _bring_forward(planes, index, best)
@@ -127,7 +127,7 @@ def _optimise(
             is_barred |= (abs(slope) <= PARALLEL) & (missing > ZERO)
         if is_barred | (low > high):
             return best, index
-        wanted = _dot(wish, along)
+        wanted = _dot(preferred, along)
         if is_direction:
             wanted = high if wanted > ZERO else low
         best = foot + _times(along, min(max(wanted, low), high))
@@ -136,14 +136,14 @@ def _optimise(
 
 @portable
 def choose_velocity(
-    planes: NDArray, hard_count: int, max_speed: float, wish: complex, scratch: NDArray
+    planes: NDArray, hard_count: int, max_speed: float, preferred: complex, scratch: NDArray
 ) -> complex:
-    """The allowed velocity nearest to `wish`.
+    """The allowed velocity nearest to `preferred`.
 
     If none is allowed, the one whose worst violation is least, among those that meet the first
     `hard_count` planes. The other planes are reordered.
     """
-    best, met = _optimise(planes, hard_count, max_speed, wish, False)
+    best, met = _optimise(planes, hard_count, max_speed, preferred, False)
     worst = ZERO
     for index in range(met, len(planes)):
         plane = planes[index]
