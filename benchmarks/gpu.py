@@ -17,6 +17,7 @@ import tyro
 from big_scenes import SCAN_TRIANGLES, write_split_maple
 from learner import config_of
 from speed import ENV_ID, rate
+from terms import FOUR
 from workload import MAPLE, random_actions
 
 from socialnav_agents.perception.segmenter import RedNetSegmenter
@@ -32,6 +33,7 @@ SIMULATORS: dict[str, dict[str, Any]] = {
     "same-step autoreset": {"autoreset_mode": "SameStep"},
     "PointNav": {"id": "SocialPointNav-v0"},
     "32 people": {"num_people": 32},
+    "four terms": {"terms": FOUR},
     "256 envs": {"num_envs": 256},
     "256², 1,024 envs": {"resolution": 256, "num_envs": 1024},
     "predicted labels, 48 × 64": {"resolution": (48, 64), "predicts": True},

@@ -1,6 +1,6 @@
 """Every feature through every interface that users call, at sizes other than the headline's."""
 
-import socialnav_env  # noqa: F401  # isort: skip  (before PyTorch, as in a command)
+import socialnav_agents  # noqa: F401  # isort: skip  (before PyTorch, as in a command)
 
 import subprocess
 import sys

@@ -215,7 +215,7 @@ def _thesis_recipe(
     arguments: dict[str, Any] = size.env_arguments | {"proximity_sensors": is_privileged}
     arguments |= env_arguments
     extractor, algorithm = size.extractor | {"use_proximity": use_proximity}, dict(size.algorithm)
-    cameras = Settings(sensors=arguments["sensors"]).cameras
+    cameras = Settings(sensors=arguments.get("sensors", Settings.sensors)).cameras
     if not extractor["channels"] and cameras != ("depth", "semantic"):
         # Column features would leave other cameras unread, and convolutions can use every core.
         extractor["channels"], algorithm["overlap"] = (32, 32, 64), False

@@ -40,12 +40,13 @@ def check_actions(
         expected = f"{shape[0]} actions, one for each env" if shape else "one action"
         raise ValueError(f"expected {expected}, not an array of shape {array.shape}")
     array, is_whole = array.reshape(-1), array.dtype.kind in "iu"
-    if not is_whole or array.min() < 0 or array.max() >= len(names):
+    # As unsigned numbers, negative ones are large, so one comparison checks both ends.
+    if not is_whole or np.count_nonzero(array.astype(np.uint64) >= len(names)):
         wrong = (array[(array < 0) | (array >= len(names))] if is_whole else array).tolist()[0]
         known = ", ".join(f"{value} ({name})" for value, name in enumerate(names))
         hint = ". Others need look_actions=True or wait_action=True" if wrong in (4, 5, 6) else ""
         raise ValueError(f"action {wrong!r} is not accepted; give {known}{hint}")
-    return array.astype(np.int64)
+    return array.astype(np.int64, order="C", copy=False)
 
 
 class EnvBatch:

@@ -31,7 +31,10 @@ def rows_of(observations: Any, rows: Any, withheld: Collection[str] | None = Non
         return tuple(rows_of(part, rows) for part in observations)
     if not isinstance(observations, dict):
         return observations[rows]
-    values = {name: rows_of(part, rows) for name, part in observations.items()}
+    values = {
+        name: part[rows] if isinstance(part, np.ndarray) else rows_of(part, rows)
+        for name, part in observations.items()
+    }
     return Observations(values, withheld or getattr(observations, "withheld", ()))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from socialnav_env.episodes.scenarios import scenario_of
 from socialnav_env.sim.simulator import Simulator
-from socialnav_env.sim.state import RUNNING
 from socialnav_env.sim.terms import Reward
 
 COUNTS = ("waits", "coverage_steps")  # the metrics that are whole numbers
@@ -20,16 +19,17 @@ class Recorder:
         self._simulator, self._seed, self._envs = simulator, seed, simulator.all_envs
         # Column 0 takes the action of an env that has just been reset.
         self._actions = np.zeros((len(self._envs), simulator.settings.max_steps + 1), np.uint8)
+        views = (simulator.state.robots[name] for name in ("steps", "last_action", "outcome"))
+        self._steps, self._last_actions, self._outcomes = views
         keys = [term.key for term in simulator.terms if isinstance(term, Reward)]
         self._totals = {key: np.zeros(len(self._envs)) for key in keys}
         self.finished: list[tuple[int, dict[str, Any]]] = []
 
     def __call__(self) -> None:
-        robots = self._simulator.state.robots
-        self._actions[self._envs, robots["steps"]] = robots["last_action"]
+        self._actions[self._envs, self._steps] = self._last_actions
         for key, totals in self._totals.items():
             totals += self._simulator.task.rewards[key]
-        for env in (robots["outcome"] != RUNNING).nonzero()[0].tolist():
+        for env in self._outcomes.nonzero()[0].tolist():
             self.finished.append((env, self._describe(env)))
             for totals in self._totals.values():
                 totals[env] = 0

@@ -12,12 +12,11 @@ from socialnav_env.envs.base import EnvBatch, check_actions
 from socialnav_env.evaluation.agent import Agent, Turn, rows_of
 from socialnav_env.evaluation.recorder import Recorder
 from socialnav_env.evaluation.results import Evaluation
-from socialnav_env.sim.backends.cpu import indices_of
 from socialnav_env.sim.playlist import PlaylistEndedError
 from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.simulator import Envs
-from socialnav_env.sim.state import IDLE, RUNNING
+from socialnav_env.sim.state import IDLE
 from socialnav_env.sim.terms import Sensor
 
 Progress = Callable[[int, int], None]  # takes the episodes finished, and their total
@@ -53,6 +52,8 @@ class Runner:
         self._indices = indices[np.argsort(simulator.dataset.scenes_of(indices), kind="stable")]
         self._chances = np.zeros((batch.num_envs, simulator.settings.max_steps))
         self._returns = np.zeros(batch.num_envs)
+        robots = simulator.state.robots
+        self._episodes, self._steps = robots["episode"]["index"], robots["steps"]
         self._playing = np.full(batch.num_envs, IDLE)  # the episode that the agent last saw
         own = [t.name for t in simulator.terms if isinstance(t, Sensor) and t.privileged]
         self._withheld = {*PRIVILEGED_SENSORS, *own} - set(agent.privileged)
@@ -84,7 +85,7 @@ class Runner:
                 if len(running):
                     actions[running] = self._ask(self._turn(running, seen))
                 seen, rewards, terminated, truncated, _ = self._envs.step(actions.copy())
-                self._returns[running] += np.asarray(rewards)[running]
+                self._returns += np.asarray(rewards)  # it restarts at an episode's first turn
                 ended = np.asarray(terminated | truncated).nonzero()[0].tolist()
                 if ended or recorder.finished:
                     self._record(recorder, ended)
@@ -104,18 +105,17 @@ class Runner:
     def _running(self) -> Envs:
         if self._simulator.playlist is None:
             raise ValueError("a wrapper must pass the options of reset() on, and give no others")
-        robots = self._simulator.state.robots
-        return indices_of((robots["outcome"] == RUNNING) & (robots["episode"]["scene"] != IDLE))
+        return self._batch.backend.sort().running
 
     def _turn(self, envs: Envs, seen: Any) -> Turn:
-        robots = self._simulator.state.robots
-        indices = robots["episode"]["index"][envs]
-        is_first = indices != self._playing[envs]
-        for env, index in zip(envs[is_first].tolist(), indices[is_first].tolist(), strict=True):
+        rows = slice(None) if len(envs) == len(self._playing) else envs
+        indices = self._episodes[rows]
+        is_first = indices != self._playing[rows]
+        for row in is_first.nonzero()[0].tolist():
+            env, index = envs[row], int(indices[row])
             np.random.default_rng([self._seed, index]).random(out=self._chances[env])
             self._playing[env], self._returns[env] = index, 0
-        rows = slice(None) if len(envs) == len(robots) else envs
-        chance = self._chances[envs, robots["steps"][envs]]
+        chance = self._chances[envs, self._steps[rows]]
         return Turn(envs, is_first, chance, rows_of(seen, rows, self._withheld))
 
     def _ask(self, turn: Turn) -> Any:

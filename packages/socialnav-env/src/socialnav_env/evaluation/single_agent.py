@@ -103,6 +103,8 @@ class SingleAgent(Agent):
             return action
         if isinstance(action, str) and HABITAT_ACTIONS.get(action.lower(), action.lower()) in names:
             return names.index(HABITAT_ACTIONS.get(action.lower(), action.lower()))
+        if type(action) is int and 0 <= action < len(names):
+            return action
         return check_actions(np.squeeze(action), (), names).item()
 
 

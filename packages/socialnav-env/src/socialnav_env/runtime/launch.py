@@ -52,6 +52,7 @@ class Kernel:
         run_chunk = FunctionType(_run_chunk.__code__, names)
         run_chunk.__qualname__ = f"{function.__qualname__}_chunk"
         self._run_chunk = compiled(run_chunk)
+        self._entry: Any = None
 
     def on_cpu(self, envs: NDArray[np.int32], lanes: int, *arguments: Any) -> None:
         """Run on up to `lanes` threads, this one included."""
@@ -60,9 +61,12 @@ class Kernel:
     def entry_for(self, arguments: tuple) -> Callable[[NDArray[np.int32], int, tuple], None]:
         """The machine code, as a function of `(envs, lane, arguments)`.
 
-        It spares Numba's check of types at each call, so later arguments must have the same ones.
+        It spares Numba's check of types at each call, so every call must have the first one's.
         """
-        return self._run_chunk.compile(tuple(map(numba.typeof, (_NO_ENVS, 0, arguments))))  # type: ignore[attr-defined]
+        if self._entry is None:
+            types = tuple(map(numba.typeof, (_NO_ENVS, 0, arguments)))
+            self._entry = self._run_chunk.compile(types)  # type: ignore[attr-defined]
+        return self._entry
 
 
 def run_in_chunks(

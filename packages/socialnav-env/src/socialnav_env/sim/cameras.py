@@ -18,7 +18,7 @@ from socialnav_env.render.canvas import (
 from socialnav_env.render.raster import clear, draw_model
 from socialnav_env.render.shade import shade
 from socialnav_env.runtime.jit import HALF, ZERO, Record, compiled, f32, i64, inlined
-from socialnav_env.runtime.launch import Kernel
+from socialnav_env.runtime.launch import Kernel, run_in_chunks
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import ground_distance, load
 from socialnav_env.scenes.people import FRAMES, LOOKS, STRIDE_M
@@ -60,7 +60,9 @@ class Cameras:
         rows = state.robots["slot"][envs].argsort().astype(np.int32)
         lanes = min(self._lanes, len(envs) * height * width // PIXELS_PER_THREAD)
         scene = state.robots, state.people, pool.world.slots, pool.scenery
-        draw_frames.on_cpu(rows, lanes, envs, self._lens, *scene, self._canvas, frames)
+        arguments = envs, self._lens, *scene, self._canvas, frames
+        entry = draw_frames.entry_for(arguments)
+        run_in_chunks(lambda chunk, lane: entry(chunk, lane, arguments), rows, lanes)
         images = {name: image_of(frames, name, height, width) for name in self._sensors}
         return {name: np.ascontiguousarray(image) for name, image in images.items()}
 

@@ -40,7 +40,7 @@ class Stage:
 
     def __init__(self, kernel: Kernel, *arguments: NDArray | str, cost: float = 0.25) -> None:
         self.kernel, self.arguments, self.cost = kernel, arguments, cost
-        self.entry: Any = None  # its machine code on the CPU, once it has run there
+        self.has_names = any(isinstance(each, str) for each in arguments)
 
 
 # A function of the backend and its list of envs is a stage too. It keeps a step out of a graph.

@@ -64,6 +64,7 @@ class Simulator:
         np.empty(30 * 2**20, np.uint8)
         self.settings, self.terms, self.evaluation = settings, terms, evaluation
         self.all_envs: Envs = np.arange(num_envs, dtype=np.int32)
+        self.active = self.all_envs  # those that are not idle
         self.lanes = min(settings.num_threads or available_cores(), num_envs)
         if settings.renderer == "habitat":
             habitat_python()
@@ -146,7 +147,7 @@ class Simulator:
 
     def follow(self, playlist: Playlist | None, crowd_seed: int | None = None) -> None:
         """Take episodes from a playlist, with any other `crowd_seed`; or from the sampler."""
-        self.playlist = playlist
+        self.playlist, self.active = playlist, self.all_envs
         self.state.rules["crowd_seed"] = (
             self.settings.crowd_seed if crowd_seed is None else crowd_seed
         )
@@ -161,12 +162,15 @@ class Simulator:
             episodes, playlist = self.playlist.take(len(envs), self.look_up)
             (envs, idle), self.playlist = np.split(envs, [len(episodes)]), playlist
             robots["episode"]["scene"][idle] = robots["episode"]["index"][idle] = IDLE
-            robots["outcome"][idle] = RUNNING
-            for values in (self.task.results | self.task.rewards | self.task.metrics).values():
-                values[idle] = 0
+            if len(idle):
+                robots["outcome"][idle], self.active = RUNNING, np.setdiff1d(self.active, idle)
+                for values in (self.task.results | self.task.rewards | self.task.metrics).values():
+                    values[idle] = 0
         elif episodes is None:
             episodes = self.sampler.sample(len(envs))
         if len(envs):
+            if len(self.active) < len(self.all_envs):  # a masked reset may choose for idle envs
+                self.active = np.union1d(self.active, envs)
             robots["episode"][envs] = episodes
             robots["slot"][envs] = self.make_resident(episodes)
             if self.has_own_field:

@@ -12,7 +12,7 @@ from socialnav_env.sim.backends.base import Arrays, Backend, Lists, Outputs
 from socialnav_env.sim.backends.rollback import Rollback
 from socialnav_env.sim.parts import AnyStage, Stage
 from socialnav_env.sim.simulator import Envs, Simulator
-from socialnav_env.sim.state import IDLE, RUNNING
+from socialnav_env.sim.state import RUNNING
 
 WALKERS_PER_THREAD = 256  # any fewer take a default step sooner than a thread wakes
 CHUNKS_PER_THREAD = 2  # each chunk takes Python's lock once for each stage
@@ -44,10 +44,7 @@ class CpuBackend(Backend):
 
     @property
     def active(self) -> Envs:
-        simulator = self.simulator
-        if simulator.playlist is None:
-            return simulator.all_envs
-        return indices_of(simulator.state.robots["episode"]["scene"] != IDLE)
+        return self.simulator.active
 
     def atomic(self, loads_scenes: bool) -> contextlib.AbstractContextManager[None]:
         """A step or a reset that raises is undone."""
@@ -124,9 +121,9 @@ class CpuBackend(Backend):
         simulator, calls, cost = self.simulator, [], 0.0
         shared = simulator.pool.world, simulator.state
         for stage in stages:
-            arguments = shared + tuple(map(self._resolve, stage.arguments))
-            stage.entry = stage.entry or stage.kernel.entry_for(arguments)
-            calls.append((stage.entry, arguments))
+            own = tuple(map(self._resolve, stage.arguments)) if stage.has_names else stage.arguments
+            arguments = shared + own
+            calls.append((stage.kernel.entry_for(arguments), arguments))
             cost += stage.cost
 
         def work(chunk: Envs, lane: int) -> None:

@@ -15,7 +15,8 @@ class Rollback:
         visited = state.robots["voxels_seen"].max()
         parts = state.rules, state.robots, state.people, state.voxels[:, :visited]
         self._parts = [(part, part.tobytes()) for part in (*parts, *simulator.task.arrays.values())]
-        self._sampler, self._playlist = simulator.sampler.position(), simulator.playlist
+        self._sampler = simulator.sampler.position()
+        self._playlist = simulator.playlist, simulator.active
         self._fields: list[tuple[Envs, NDArray, NDArray]] = []
 
     def keep_goals(self, envs: Envs) -> None:
@@ -30,7 +31,7 @@ class Rollback:
         for envs, targets, routes in reversed(self._fields):
             state.targets[envs], state.target_routes[envs, : routes.shape[1]] = targets, routes
         simulator.sampler.return_to(self._sampler)
-        simulator.playlist = self._playlist
+        simulator.playlist, simulator.active = self._playlist
         begun = state.robots["episode"]["scene"] != IDLE
         if begun.any():  # their scenes may have left the pool
             state.robots["slot"][begun] = simulator.make_resident(state.robots["episode"][begun])
