@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from stand_in_gpu import find_gpu
 
-from socialnav_env import PredictedLabels
+from socialnav_env import PredictedLabels, Sensor
 from socialnav_env.runtime import cuda_compiler
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.sim.settings import SENSORS
@@ -36,7 +36,8 @@ def launches():
         envs.reset(seed=0)
         envs.step(np.ones(1, int))
         options |= {"require_in_view": True, "social_metrics": True, "sensors": SENSORS}
-        gym.make_vec("SocialObjectNav-v0", 1, device="cuda", **options).reset(seed=0)
+        gaps = Sensor("gaps", lambda state: state.people_distances, gym.spaces.Box(0, 99, (3,)))
+        gym.make_vec("SocialObjectNav-v0", 1, device="cuda", terms=gaps, **options).reset(seed=0)
     return {kernel.function.__name__: (kernel, found) for kernel, found in gpu.bound.items()}
 
 

@@ -1,10 +1,42 @@
 """The read-only view of a batch that users' terms and agents are given."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
+from numpy.typing import NDArray
+
+from socialnav_env.runtime.jit import FAR, f32
+from socialnav_env.runtime.launch import Kernel
+from socialnav_env.runtime.vectors import load
+from socialnav_env.sim.parts import LIGHT, Setup, Stage
+from socialnav_env.sim.people.distances import gap_to
+from socialnav_env.sim.pool import World
 from socialnav_env.sim.settings import Settings
+from socialnav_env.sim.sight import sight_stage
+from socialnav_env.sim.state import State
+
+INFINITY = f32(math.inf)  # only ever stored, since kernels assume finite arithmetic
+
+
+def declare_on_demand(setup: Setup) -> dict[str, tuple[Stage, NDArray]]:
+    """The arrays that take a kernel, each with its stage. Those run only if the array is read."""
+    people = setup.settings.num_people
+    distances, visible = setup.zeros(people), setup.zeros(people, dtype=bool)
+    return {
+        "people_distances": (Stage(measure_distances, distances, cost=LIGHT), distances),
+        "people_visible": (sight_stage(setup, visible), visible),
+    }
+
+
+@Kernel
+def measure_distances(env: int, lane: int, world: World, state: State, out: NDArray) -> None:
+    position = load(state.robots[env].position)
+    for number, person in enumerate(state.people[env]):
+        out[env, number] = gap = gap_to(state.rules[0], person, position)
+        if gap >= FAR:
+            out[env, number] = INFINITY
 
 
 def _array(compute: Callable[[Any], Any]) -> property:
@@ -96,17 +128,18 @@ class BatchState:
 
         It is infinite for anyone who is absent or on another storey.
         """
-        xp, offsets = self._backend.xp, self.people_positions - self.position[:, None]
-        distances = xp.hypot(offsets[..., 0], offsets[..., 2])
-        counts = self.people_present & (abs(offsets[..., 1]) <= self.settings.storey_gap)
-        return xp.where(counts, distances, distances.dtype.type("inf"))
+        return self._computed("people_distances")
 
     @_array
     def people_visible(self) -> Any:
         """(envs, people): within the camera's `hfov` and in its line of sight, at any range."""
-        stages, visible = self._backend.simulator.sight
-        self._backend.run(stages, self._backend.active)
-        return self._backend.array(visible).copy()
+        return self._computed("people_visible")
+
+    def _computed(self, name: str) -> Any:
+        stage, values = self._backend.simulator.on_demand[name]
+        if values.size:
+            self._backend.run([stage], self._backend.active)
+        return self._backend.array(values).copy()
 
     def _robots(self, name: str) -> Any:
         return self._backend.array(self._state.robots[name]).copy()

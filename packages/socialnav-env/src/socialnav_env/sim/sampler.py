@@ -5,7 +5,7 @@ import json
 import warnings
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +20,11 @@ SHORT_QUEUE = 100  # a scene with no more episodes than this is played out, howe
 HOPELESS = 2000  # unplayable episodes in a row that show that a dataset does not fit
 
 
-@dataclass
-class _Visit:
+class _Visit(NamedTuple):
     scene: int
     queue: NDArray  # the episodes still to come
     is_short: bool
-    ahead: NDArray = field(default_factory=lambda: np.zeros(0, EPISODE))  # the queue's first
+    ahead: NDArray = np.zeros(0, EPISODE)  # the queue's first
     made: int = 0
 
 
@@ -59,7 +58,7 @@ class EpisodeSampler:
         try:
             while length < count:
                 self._rotate()
-                drawn = _join([self._draw(visit) for visit in self._open])
+                drawn = _join([*map(self._draw, range(len(self._open)))])
                 playable = np.flatnonzero(drawn["is_playable"])
                 skipped = 0 if len(playable) else skipped + len(drawn)
                 self._report(drawn, skipped)
@@ -76,7 +75,7 @@ class EpisodeSampler:
 
     def position(self) -> tuple:
         """For `return_to`. Arrays are replaced and never changed, so they need no copies."""
-        lists = self._waiting.copy(), [*map(replace, self._open)], self._queue
+        lists = self._waiting.copy(), self._open.copy(), self._queue
         return self._rng, self._rng.bit_generator.state, *lists, self.steps_since_rotation
 
     def return_to(self, position: tuple) -> None:
@@ -103,17 +102,16 @@ class EpisodeSampler:
             queue, queues = np.split(queues, [length])
             self._open.append(_Visit(scene, queue, bool(is_short)))
 
-    def _draw(self, visit: _Visit) -> NDArray:
-        if not len(visit.ahead):  # a call costs as much as dozens of episodes
-            indices = visit.queue[: min(max(visit.made, EPISODES_PER_DRAW), MOST_AHEAD)]
-            visit.ahead = self._dataset.episodes(self._pool.fetch(visit.scene)[1], indices)
-            visit.made += len(indices)
-        drawn, visit.ahead, visit.queue = (
-            visit.ahead[:EPISODES_PER_DRAW],
-            visit.ahead[EPISODES_PER_DRAW:],
-            visit.queue[EPISODES_PER_DRAW:],
-        )
-        return drawn
+    def _draw(self, place: int) -> NDArray:
+        """The next episodes of one open scene."""
+        scene, queue, is_short, ahead, made = self._open[place]
+        count = EPISODES_PER_DRAW
+        if not len(ahead):  # a call costs as much as dozens of episodes
+            indices = queue[: min(max(made, count), MOST_AHEAD)]
+            ahead = self._dataset.episodes(self._pool.fetch(scene)[1], indices)
+            made += len(indices)
+        self._open[place] = _Visit(scene, queue[count:], is_short, ahead[count:], made)
+        return ahead[:count]
 
     def _rotate(self) -> None:
         self._open = [visit for visit in self._open if len(visit.queue)]

@@ -11,6 +11,7 @@ from socialnav_env.runtime.device_memory import Mirror
 from socialnav_env.runtime.gpu import open_gpu
 from socialnav_env.runtime.launch import available_cores
 from socialnav_env.scenes.formats.habitat_sim.process import habitat_python
+from socialnav_env.sim.batch_state import declare_on_demand
 from socialnav_env.sim.cameras import Cameras
 from socialnav_env.sim.datasets import open_dataset
 from socialnav_env.sim.goals.point import solve_goals
@@ -22,7 +23,6 @@ from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.ray_cameras import RayCameras
 from socialnav_env.sim.sampler import EpisodeSampler
 from socialnav_env.sim.settings import Settings
-from socialnav_env.sim.sight import sight_stage
 from socialnav_env.sim.state import IDLE, LASTING, RUNNING, new_state, with_room_for
 from socialnav_env.sim.task import GOALS, Task
 from socialnav_env.sim.terms import Term
@@ -94,12 +94,11 @@ class Simulator:
         privileged = self.evaluation.privileged if self.evaluation is not None else None
         options = bool(self.labeller), self._measures, privileged
         self.task = Task(setup, self._crowd_model, self.terms, *options)
-        visible = setup.zeros(self.settings.num_people, dtype=bool)
-        self.sight = [sight_stage(setup, visible)] if visible.size else [], visible
+        self.on_demand = declare_on_demand(setup)
 
     def __getstate__(self) -> dict[str, Any]:
         """A task holds views of the state, which a copy must take again."""
-        return vars(self) | {"task": self.task.arrays, "sight": None}
+        return vars(self) | {"task": self.task.arrays, "on_demand": None}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)

@@ -18,16 +18,20 @@ _FIRST_VALUES = {"min": math.inf, "max": -math.inf}
 
 
 class _Moment:
-    """The batch at one point in a step. Only the rows of `mask` count."""
+    """The batch at one point in a step. Only the rows of `mask` count; all, if it is None."""
 
     def __init__(self, backend: Any, envs: Any) -> None:
         self.xp, self.array, self.mask = backend.xp, backend.array, backend.mask_of(envs)
         self.state, self.robots = BatchState(backend), backend.simulator.state.robots
 
     def put(self, target: NDArray, values: Any, where: Any = None) -> None:
-        mask = self.mask if where is None else self.mask & where
-        mask = mask.reshape(-1, *[1] * (target.ndim - 1))
-        self.xp.copyto(self.array(target), values, "unsafe", mask)
+        """Write the rows that count, and of those only any `where`."""
+        if where is not None or self.mask is not None:
+            mask = self.mask if where is None else where if self.mask is None else where & self.mask
+            mask = mask.reshape(-1, *[1] * (target.ndim - 1))
+            self.xp.copyto(self.array(target), values, "unsafe", mask)
+        else:
+            self.array(target)[...] = values
 
     def evaluate(self, term: Term, shape: tuple[int, ...] = (), kinds: str = "biuf") -> Any:
         """The term's values, which have this shape for each env, one of these kinds and no NaN."""
@@ -48,8 +52,10 @@ class _Moment:
         return values
 
     def refuse(self, term: Term, is_wrong: Any, what: str) -> None:
-        rows = is_wrong.reshape(len(self.mask), -1).any(axis=1) & self.mask
-        if rows.any():
+        if not self.xp.count_nonzero(is_wrong):
+            return
+        rows = is_wrong.reshape(len(self.robots), -1).any(axis=1)
+        if (rows := rows if self.mask is None else rows & self.mask).any():
             env = int(rows.argmax())
             raise TermError(
                 f"the {term} returned {what} for env {env}, in episode "
@@ -112,9 +118,10 @@ def _clear(values_out: NDArray, value: float, moment: _Moment) -> None:
 
 def _end(term: Ending, outcome: int, happened_out: NDArray, moment: _Moment) -> None:
     outcomes = moment.robots["outcome"]
-    ends = (moment.evaluate(term, kinds="biu") != 0) & (moment.array(outcomes) == RUNNING)
-    moment.put(outcomes, outcome, ends)
-    moment.put(happened_out, ends)
+    if moment.xp.count_nonzero(values := moment.evaluate(term, kinds="biu")):
+        ends = (values != 0) & (moment.array(outcomes) == RUNNING)
+        moment.put(outcomes, outcome, ends)
+        moment.put(happened_out, 1, ends)
 
 
 def _reward(term: Reward, values_out: NDArray, moment: _Moment) -> None:
@@ -131,11 +138,13 @@ def _measure(
     combine = {"min": xp.minimum, "max": xp.maximum, "last": lambda _, new: new}
     moment.put(so_far, combine.get(term.reduce, xp.add)(before, values))
     moment.put(count, moment.array(count) + 1)
-    steps = moment.array(count)
+    steps, outcomes = moment.array(count), moment.array(moment.robots["outcome"])
+    if not xp.count_nonzero(outcomes):  # all are running
+        return
     result = before / xp.maximum(steps, 1) if term.reduce == "mean" else before
     # An episode that began in a state saved without this metric has no value for it.
     result = xp.where(steps == moment.state.steps, result, math.nan)
-    moment.put(values_out, result, moment.array(moment.robots["outcome"]) != RUNNING)
+    moment.put(values_out, result, outcomes != RUNNING)
 
 
 def _sense(term: Sensor, values_out: NDArray, moment: _Moment) -> None:

@@ -116,7 +116,7 @@ class Backend(ABC):
 
     @abstractmethod
     def mask_of(self, envs: Any) -> Any:
-        """A list as a boolean for each env."""
+        """A list as a boolean for each env; or None, if it is known to hold them all."""
 
     @abstractmethod
     def read_only(self, array: Any) -> Any:

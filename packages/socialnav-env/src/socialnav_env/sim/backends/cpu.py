@@ -185,7 +185,9 @@ class CpuBackend(Backend):
     def array(self, view: NDArray) -> NDArray:
         return view
 
-    def mask_of(self, envs: Envs) -> NDArray[np.bool_]:
+    def mask_of(self, envs: Envs) -> NDArray[np.bool_] | None:
+        if len(envs) == len(self._rows):
+            return None
         mask = np.zeros(len(self._rows), bool)
         mask[envs] = True
         return mask

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.sim.simulator import Envs, Simulator
-from socialnav_env.sim.state import IDLE
+from socialnav_env.sim.state import IDLE, VOXEL
 
 
 class Rollback:
@@ -13,7 +13,12 @@ class Rollback:
     def __init__(self, simulator: Simulator) -> None:
         state, self._simulator = simulator.state, simulator
         visited = state.robots["voxels_seen"].max()
-        parts = state.rules, state.robots, state.people, state.voxels[:, :visited]
+        parts = (
+            state.rules,
+            state.robots,
+            state.people,
+            state.voxels.view(np.uint8)[:, : visited * VOXEL.itemsize],
+        )
         self._parts = [(part, part.tobytes()) for part in (*parts, *simulator.task.arrays.values())]
         self._sampler = simulator.sampler.position()
         self._playlist = simulator.playlist, simulator.active
