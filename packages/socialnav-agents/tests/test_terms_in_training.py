@@ -74,6 +74,19 @@ def test_terms_reach_the_log_by_name(run):
     assert float(row["rollout/min_distance"]) > 0
 
 
+def test_long_names_are_logged_whole(tmp_path, capsys):
+    names = [f"distance_to_the_nearest_walking_person_{each}" for each in ("min", "max")]
+    terms = [socialnav_env.Metric(name, lambda state: state.steps) for name in names]
+    venv = make_vec_env("PointNav-v0", 2, terms=terms, sensors=(), num_scenes=1, max_steps=3)
+    DDPPO("GruPolicy", venv, n_steps=8, verbose=1).learn(16)
+    assert names[1] in capsys.readouterr().out
+    (file := tmp_path / "long.py").write_text(
+        f"{FILE}\nlong = [Metric(n, pace.function) for n in {names}]"
+    )
+    socialnav("train", "gru", "--out", tmp_path / "run", *SMALL, "--terms", f"{file}:long")
+    assert names[1] in capsys.readouterr().out
+
+
 def test_a_run_asks_for_its_terms_again(run, file):
     assert "mine.py" not in (run / "config.json").read_text()
     resume = "train", "gru", "--out", run, "--resume", "--steps", 192

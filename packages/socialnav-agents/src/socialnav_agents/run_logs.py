@@ -15,6 +15,7 @@ from stable_baselines3.common.logger import (
 )
 from torch.utils.tensorboard import SummaryWriter
 
+from socialnav_agents.ddppo.outputs import LONGEST_KEY
 from socialnav_agents.run_folder import CSV_FILE, STEPS_COLUMN, read_progress
 from socialnav_env.cli import write_whole
 
@@ -43,7 +44,7 @@ class _Console(KVWriter):
     """The first figures, the last, and some between."""
 
     def __init__(self) -> None:
-        self._table, self._next_time = HumanOutputFormat(sys.stdout), 0.0
+        self._table, self._next_time = HumanOutputFormat(sys.stdout, LONGEST_KEY), 0.0
         self._unshown: Any = None
 
     def write(self, key_values: dict[str, Any], key_excluded: dict, step: int = 0) -> None:

@@ -26,7 +26,7 @@ from socialnav_agents.ddppo.callbacks import RolloutView, needs_numpy, step_read
 from socialnav_agents.ddppo.device_feed import DeviceFeed, as_model_sees, is_on_device
 from socialnav_agents.ddppo.feed import Feed
 from socialnav_agents.ddppo.graphs import Graphs
-from socialnav_agents.ddppo.outputs import find_taken, write_once
+from socialnav_agents.ddppo.outputs import find_taken, widen_tables, write_once
 from socialnav_agents.ddppo.pooling import Pool, interleave
 from socialnav_agents.ddppo.ppo import UpdateSettings
 from socialnav_agents.ddppo.rollout import Rollout
@@ -437,6 +437,7 @@ class DDPPO(BaseAlgorithm):
 
     def dump_logs(self) -> None:
         """Write the log, with recent episodes' means. Those leave out NaN and infinite values."""
+        widen_tables(self.logger)
         seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
         self.logger.record("time/total_timesteps", self.num_timesteps)
         self.logger.record("time/time_elapsed", round(self.seconds_trained, 1))

@@ -13,7 +13,15 @@ from socialnav_agents.ddppo.callbacks import walk
 from socialnav_agents.ddppo.pooling import wrappers_of
 from socialnav_agents.ddppo.workers import Workers
 
+LONGEST_KEY = 200  # SB3's tables cut keys at 36 characters, and fail if two are then alike
 NEVER = 2**62  # as a number of steps between saves
+
+
+def widen_tables(logger: Logger) -> None:
+    """Make room for the names of users' terms."""
+    for writer in logger.output_formats:
+        if isinstance(writer, HumanOutputFormat):
+            writer.max_length = max(writer.max_length, LONGEST_KEY)
 
 
 def find_taken(workers: Workers, paths: list[Any]) -> list[bool]:

@@ -89,7 +89,7 @@ def evaluate(
         found = cleanup.enter_context(find_agent(agent, deterministic, goal))
         player = as_agent(found, agent, deterministic, privileged)
         env, labeller = env or player.env_id, find_segmenter(segmenter)
-        trial = Trial(player, env, num_envs, seed_range, labeller, own_terms, wrappers)
+        trial = Trial(player, env, num_envs, seed_range, labeller, own_terms, [*wrappers])
         choice = CheckpointChoice(trial, checkpoint, _registered(env) | arguments, sample)
         requested = {"split": choice.default_split} | _registered(env) | arguments
         with trial.opened(requested) as opened:

@@ -4,6 +4,7 @@ Pictures are drawn in 8 × 8 tiles. Work on a tile is a loop of fixed length wit
 which the compiler turns into vector instructions.
 """
 
+import functools
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -133,17 +134,24 @@ def new_canvas(lanes: int, height: int, width: int) -> Canvas:
     return Canvas(*(_aligned_zeros(lanes, *shape) for shape in shapes))
 
 
-def new_frames(count: int, height: int, width: int, sensors: Collection[str]) -> Frames:
+@functools.cache
+def _frame_shapes(height: int, width: int, sensors: tuple[str, ...]) -> list[tuple[int, int]]:
     rows, columns = _tiles_along(height) * TILE_SIDE, _tiles_along(width)
     words = (TILE_BUFFER[name]["words"].shape[1] * (name in sensors) for name in Frames._fields)
-    return Frames(*(np.empty((count, rows, columns * each), np.uint64) for each in words))
+    return [(rows, columns * each) for each in words]
+
+
+def new_frames(count: int, height: int, width: int, sensors: Collection[str]) -> Frames:
+    shapes = _frame_shapes(height, width, tuple(sensors))
+    return Frames(*[np.empty((count, *shape), np.uint64) for shape in shapes])
 
 
 def image_of(frames: Frames, sensor: str, height: int, width: int) -> NDArray:
-    """A view of a sensor's images, as (envs, height, width, channels)."""
+    """A sensor's images, as (envs, height, width, channels). It copies only to drop padding."""
     (channels, dtype), words = CAMERA_SENSORS[sensor], getattr(frames, sensor)
-    padded = words.view(dtype).reshape(*words.shape[:2], _tiles_along(width) * TILE_SIDE, channels)
-    return padded[:, :height, :width]
+    shape = len(words), words.shape[1], _tiles_along(width) * TILE_SIDE, channels
+    padded = np.ndarray(shape, dtype, words)
+    return padded if shape[1:3] == (height, width) else padded[:, :height, :width].copy()
 
 
 @inlined

@@ -63,8 +63,7 @@ class Cameras:
         arguments = envs, self._lens, *scene, self._canvas, frames
         entry = draw_frames.entry_for(arguments)
         run_in_chunks(lambda chunk, lane: entry(chunk, lane, arguments), rows, lanes)
-        images = {name: image_of(frames, name, height, width) for name in self._sensors}
-        return {name: np.ascontiguousarray(image) for name, image in images.items()}
+        return {name: image_of(frames, name, height, width) for name in self._sensors}
 
     def close(self) -> None:
         """Nothing outlives these cameras, unlike habitat-sim's."""
