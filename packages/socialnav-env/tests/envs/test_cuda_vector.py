@@ -264,6 +264,18 @@ def test_an_evaluation_draws_on_the_gpu_and_scores_as_on_the_cpu(gpu):
     assert gpu.launches > 20
 
 
+def test_an_evaluation_whose_last_episode_is_skipped_draws_nothing_for_it(gpu, tmp_path):
+    scene = Gltf(room()).save(tmp_path / "room.gltf")
+    lost = episode(scene) | {"goals": [{"position": [90, 0, 90]}]}
+    files = {
+        "scenes": scene,
+        "episodes": write_episodes(tmp_path / "e.json", [episode(scene), lost]),
+    }
+    options = {"sensors": ["depth"], "resolution": 8, "device": "cuda", "num_threads": 1}
+    result = evaluate(lambda _: 0, "PointNav-v0", **files, **options)
+    assert (len(result.episodes), result.skipped) == (1, [1])
+
+
 def test_a_gpu_is_chosen_by_its_number(gpu):
     first = gym.make_vec("PointNav-v0", sensors=(), device="cuda:0")
     assert first.device == "cuda:0"

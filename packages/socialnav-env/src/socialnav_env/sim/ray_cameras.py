@@ -71,7 +71,7 @@ class RayCameras:
         mirror.follow(pool.arenas)
         robots, people, listed = map(mirror.copy_of, (state.robots, state.people, envs))
         on_gpu = SimpleNamespace(robots=robots, people=people)
-        for call in self.calls(pool, on_gpu, listed, images):
+        for call in self.calls(pool, on_gpu, listed, images) if len(envs) else ():
             call()
         return {name: getattr(images, name).copy_to_host() for name in self._sensors}
 
