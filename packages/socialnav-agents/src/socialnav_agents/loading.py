@@ -46,8 +46,9 @@ def _build(config: RunConfig, device: torch.device | str) -> DDPPO:
     """An env in generated houses gives the spaces. It is never reset, so it builds no house."""
     names = "num_people", *settings_of("sensors", "robot")
     arguments = {name: value for name, value in config.env_arguments.items() if name in names}
-    sensors = [term for term in config.terms if term["kind"] == "sensor"]
-    unused = [Sensor(term["name"], _absent, Sensor.space_from(term)) for term in sensors]
+    unused = [
+        Sensor(k, _absent, Sensor.space_from(term)) for k, term in config.sensor_terms.items()
+    ]
     venv: Any = make_vec_env(config.env, 1, terms=unused, **arguments)
     venv.action_space.trained_with |= {"terms": [*config.terms], "goals": [*config.goals.names]}
     if goals := config.goals.space:

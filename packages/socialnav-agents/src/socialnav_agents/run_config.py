@@ -95,10 +95,14 @@ class RunConfig(Recipe):
         return *(PRIVILEGED_SENSORS if self.use_proximity else ()), *own
 
     @property
+    def sensor_terms(self) -> dict[str, dict[str, Any]]:
+        """All of the user's sensors, by name."""
+        return {term["name"]: term for term in self.terms if term["kind"] == "sensor"}
+
+    @property
     def own_sensors(self) -> dict[str, dict[str, Any]]:
         """The user's sensors that its actions depend on, by name."""
-        sensors = {term["name"]: term for term in self.terms if term["kind"] == "sensor"}
-        return {name: term for name, term in sensors.items() if name not in self.critic_keys}
+        return {k: term for k, term in self.sensor_terms.items() if k not in self.critic_keys}
 
     @property
     def added_keys(self) -> list[str]:

@@ -90,9 +90,9 @@ class TrainedAgent(LearnedAgent):
         sizes = 1, self._settings["compass_sectors"]
         for name, size in zip(PRIVILEGED_SENSORS, sizes, strict=True):
             sensors[name] = spaces.Box(0, 1, (size,))
-        for term in self._config.terms:
-            if term["kind"] == "sensor" and term["name"] in self._config.critic_keys:
-                sensors[term["name"]] = Sensor.space_from(term)
+        for name, term in self._config.sensor_terms.items():
+            if name in self._config.critic_keys:
+                sensors[name] = Sensor.space_from(term)
         # PyTorch takes a second to make its first optimiser, and this policy will not learn.
         options = self._config.policy_arguments() | {"optimizer_class": lambda *_, **__: None}
         kind: Any = DDPPO.policy_aliases[self._config.policy_class]

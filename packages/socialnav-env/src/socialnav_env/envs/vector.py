@@ -79,9 +79,8 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
             seed = _merge_seeds([*seed], self.num_envs)
         super().reset(seed=int(seed) if isinstance(seed, np.integer) else seed)
         found = self.batch.reset(indices_of(mask), self.np_random, seed is not None, options)
-        return found.observations, with_masks(
-            found.info, mask
-        ) if self.device == "cpu" else found.info
+        info = with_masks(found.info, mask) if self.device == "cpu" else found.info
+        return found.observations, info
 
     def step(self, actions: Any) -> Step:
         """Take (envs,) actions. What it returns has the env axis first, and is yours to keep."""
@@ -124,7 +123,7 @@ class NavigationVectorEnv(TaskInfo, VectorEnv):
         if simulator.is_on_gpu:
             simulator.mirror.download(simulator.state.robots)  # type: ignore[union-attr]
         eyes = simulator.state.robots["position"] + (0, self.settings.robot_height, 0)
-        for env in np.flatnonzero(simulator.state.robots["episode"]["scene"] >= 0).tolist():
+        for env in simulator.active.tolist():
             rooms[env] = room_at(simulator.scene_of(env).scene.rooms, eyes[env].tolist())
         return rooms
 

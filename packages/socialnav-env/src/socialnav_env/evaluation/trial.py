@@ -44,8 +44,9 @@ class Trial:
 
     @contextlib.contextmanager
     def opened(self, requested: dict[str, Any]) -> Iterator[Opened]:
+        """`requested` has the id's own arguments, as well as the user's."""
         agent, spec = self.agent, find_spec(self.env_id)
-        arguments = agent.env_arguments(spec.kwargs | requested)
+        arguments = agent.env_arguments(dict(requested))
         reads_proximity = bool(set(PRIVILEGED_SENSORS) & set(agent.privileged))
         if reads_proximity or "proximity_sensors" in arguments:
             arguments["proximity_sensors"] = reads_proximity

@@ -1,6 +1,5 @@
 """Arrays on a GPU, and twins there of the host's."""
 
-import functools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
 from socialnav_env.runtime.arena import Arena
-from socialnav_env.runtime.gpu import Call, Gpu
+from socialnav_env.runtime.gpu import Gpu
 
 DEFAULT_STREAM = 1  # as `__cuda_array_interface__` names it
 
@@ -105,9 +104,6 @@ class DeviceArray(NDArrayOperatorsMixin):
         """Both must be contiguous, and of one size."""
         address = source.address if isinstance(source, DeviceArray) else source.ctypes.data
         self._gpu.copy(self.address, address, self.nbytes)
-
-    def filler(self, source: "DeviceArray") -> Call:
-        return functools.partial(self.fill_from, source)
 
 
 def _on_host(value: Any) -> Any:

@@ -160,8 +160,8 @@ class Simulator:
         if episodes is None and self.playlist:
             episodes, playlist = self.playlist.take(len(envs), self.look_up)
             (envs, idle), self.playlist = np.split(envs, [len(episodes)]), playlist
-            robots["episode"]["scene"][idle] = robots["episode"]["index"][idle] = IDLE
             if len(idle):
+                robots["episode"]["scene"][idle] = robots["episode"]["index"][idle] = IDLE
                 robots["outcome"][idle], self.active = RUNNING, np.setdiff1d(self.active, idle)
                 for values in (self.task.results | self.task.rewards | self.task.metrics).values():
                     values[idle] = 0

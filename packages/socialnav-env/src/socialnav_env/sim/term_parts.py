@@ -26,12 +26,15 @@ class _Moment:
 
     def put(self, target: NDArray, values: Any, where: Any = None) -> None:
         """Write the rows that count, and of those only any `where`."""
-        if where is not None or self.mask is not None:
-            mask = self.mask if where is None else where if self.mask is None else where & self.mask
-            mask = mask.reshape(-1, *[1] * (target.ndim - 1))
-            self.xp.copyto(self.array(target), values, "unsafe", mask)
-        else:
+        if where is None:
+            where = self.mask
+        elif self.mask is not None:
+            where = where & self.mask
+        if where is None:
             self.array(target)[...] = values
+        else:
+            rows = where.reshape(-1, *[1] * (target.ndim - 1))
+            self.xp.copyto(self.array(target), values, "unsafe", rows)
 
     def evaluate(self, term: Term, shape: tuple[int, ...] = (), kinds: str = "biuf") -> Any:
         """The term's values, which have this shape for each env, one of these kinds and no NaN."""
