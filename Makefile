@@ -11,7 +11,7 @@ API := build/api
 .PHONY: demo reproduce test lint api bench gpu-check install
 
 demo: install
-	$(BIN)/socialnav train gru --minutes $(MINUTES) --out $(DEMO)
+	$(BIN)/socialnav train forecast --minutes $(MINUTES) --out $(DEMO)
 	$(BIN)/socialnav evaluate $(DEMO) --out $(DEMO)/val
 
 # Run it again to carry on.

@@ -57,6 +57,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         lidar = f"{folder}/lidar"  # speed does not depend on how well it is trained
         main(["train", "gru", "--env", "SocialLidarNav-v0", "--steps", "1", "--out", lidar])
-        runs = {"gru on SocialLidarNav-v0": lidar, "pretrained": "pretrained"}
+        runs = {
+            "gru on SocialLidarNav-v0": lidar,
+            "pretrained-gru": "pretrained-gru",
+            "pretrained": "pretrained",
+        }
         rows = [[name, *measure(run, Path(folder, f"{name}.onnx"))] for name, run in runs.items()]
     print(TextTable(["Policy", "MB", "onnxruntime", "PyTorch"], rows).markdown())

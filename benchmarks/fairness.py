@@ -18,7 +18,7 @@ class StandsStill(Agent):
 
 if __name__ == "__main__":
     print("agent, crowd:", *METRICS, "people_delay")
-    agents = StandsStill(), "oracle", "social-oracle", "pretrained"
+    agents = StandsStill(), "oracle", "social-oracle", "pretrained-gru"
     for agent, crowd in itertools.product(agents, ("orca", "social_force")):
         options = {} if isinstance(agent, str) else {"wait_action": True, "sensors": ()}
         result = evaluate(agent, people_behaviour="natural", crowd=crowd, **options)

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from socialnav_env import CATEGORIES, PERSON
+from socialnav_agents import load
 from socialnav_env.evaluation import evaluate
 from socialnav_env.render.floor_plan import FloorPlan
 from socialnav_env.render.photo import Studio
@@ -15,26 +15,37 @@ from socialnav_env.scenes.scene import SceneNeeds, generate_scene
 
 FOLDER = Path(__file__).parent
 SIDE = 320
-CEILING = CATEGORIES.index("ceiling")
 ROOMS = ("living room", "kitchen", "bedroom", "bathroom", "gym")
 
 
-def encounter() -> np.ndarray:
-    """A moment of the oracle's first episodes with someone in full view."""
-    env = gym.make("SocialObjectNav-v0", split="val", resolution=128, render_mode="rgb_array")
-    best, picture = -math.inf, np.empty(0)
-    for episode in evaluate("oracle", num_episodes=200).episodes:
-        env.reset(options={"episode": episode["episode"]})
-        for step, action in enumerate(episode["actions"]):
-            labels = env.step(int(action))[0]["semantic"]
-            person, furniture = (
-                np.mean(labels[:, 24:-24] == PERSON),
-                np.mean((labels > 2) & (labels < PERSON) & (labels != CEILING)),
-            )
-            score = furniture - 5 * abs(person - 0.13) + len(np.unique(labels)) / 30
-            if step > 20 and score > best:
-                best, picture = score, env.render()
-    return picture
+def gives_way(episode: dict, env: gym.Env) -> float:
+    """The episode's least gap, if the robot turned away from a collision in it; otherwise 0."""
+    env.reset(options={"episode": episode["episode"]})
+    infos = [env.step(int(action))[4] for action in episode["actions"]]
+    people, robot = (np.array([each[key] for each in infos]) for key in ("people", "position"))
+    for step in range(4, len(infos) - 8):
+        if episode["actions"][step - 1 : step + 2] in ("112", "113"):
+            ahead = robot[step] + np.outer(np.arange(1, 6), robot[step] - robot[step - 1])
+            if np.linalg.norm(people[step + 1 : step + 6] - ahead[:, None], axis=2).min() < 0.2:
+                return np.linalg.norm(people - robot[:, None], axis=2).min()
+    return 0.0
+
+
+def encounter() -> list[Image.Image]:
+    """The short `val` episode in which `pretrained` gives way by most, with what it believes."""
+    policy = load("pretrained").policy
+    settings = policy.action_space.trained_with["settings"] | {"split": "val"}
+    env = gym.make("SocialObjectNav-v0", render_mode="rgb_array", **settings)
+    episodes = evaluate("pretrained", num_episodes=300, sample="first").episodes
+    short = [each for each in episodes if each["success"] and 25 < each["steps"] < 55]
+    episode = max(short, key=lambda each: gives_way(each, env))
+    seen, forecast = env.reset(options={"episode": episode["episode"]})[0], policy.follow_episode()
+    viewer, frames = env.unwrapped.batch.viewer, []
+    for action in episode["actions"]:
+        viewer.forecasts[0] = forecast({name: np.asarray(x)[None] for name, x in seen.items()})
+        frames.append(Image.fromarray(env.render()))
+        seen = env.step(int(action))[0]
+    return [*frames, *[Image.fromarray(env.render())] * 4]
 
 
 def houses() -> np.ndarray:
@@ -57,5 +68,6 @@ def houses() -> np.ndarray:
 
 
 if __name__ == "__main__":
-    Image.fromarray(encounter()).save(FOLDER / "encounter.jpg", quality=92)
+    first, *others = encounter()
+    first.save(FOLDER / "encounter.webp", append_images=others, duration=250, quality=60)
     Image.fromarray(houses()).save(FOLDER / "houses.jpg", quality=88)

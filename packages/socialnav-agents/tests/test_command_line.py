@@ -139,7 +139,7 @@ def test_a_run_is_never_overwritten(run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["lstm2"], "'lstm2'.*give gru"),
+        (["lstm2"], "'lstm2'.*give forecast, gru"),
         (["gru", "--scale", "huge"], "'huge'.*give laptop"),
         (["gru", "--steps", 1, "--minutes", 1], "not both"),
         (["gru", "--minutes", "nan"], "--minutes nan"),
@@ -251,12 +251,13 @@ def test_running_out_of_gpu_memory_says_what_to_lower(tmp_path, maple, monkeypat
         socialnav("train", "gru", "--out", tmp_path, "--steps", 16, *flags(maple))
 
 
-def test_the_pretrained_agent_works_as_it_comes(tmp_path):
-    socialnav("evaluate", "pretrained", "--out", tmp_path, "--num-episodes", 100, "--replays", 0)
+def test_the_pretrained_agent_works_as_it_comes_and_with_lost_pixels(tmp_path):
+    flags = "--num-episodes", 100, "--sample", "first", "--replays", 0, "--depth-dropout", 0.02
+    socialnav("evaluate", "pretrained-gru", "--out", tmp_path, *flags)
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["success"]["mean"] > 0.5
     assert (metrics["evaluation"]["agent"], metrics["evaluation"]["privileged"]) == (
-        "pretrained",
+        "pretrained-gru",
         [],
     )
 

@@ -198,7 +198,7 @@ def test_bad_settings_are_refused():
         DDPPO(GruPolicy, Recall(), policy_kwargs={"tethered": True})
     with pytest.raises(ValueError, match="cell='rnn'"):
         DDPPO(BeliefPolicy, Recall(), policy_kwargs={"cell": "rnn"})
-    with pytest.raises(TypeError, match="needs GruPolicy"):
+    with pytest.raises(TypeError, match="needs ForecastPolicy, GruPolicy"):
         DDPPO(torch.nn.Linear, Recall())
 
 

@@ -58,7 +58,7 @@ def strengthen_actor(path):
     safetensors.torch.save_file(weights, path)
 
 
-@pytest.mark.parametrize("name", ["pretrained", *TRAINING])
+@pytest.mark.parametrize("name", ["pretrained-gru", *TRAINING])
 def test_it_gives_its_runs_actions_on_whole_episodes(exported, name):
     run, file = exported(name)
     model, policy = load(run, device="cpu"), OnnxPolicy(file.read_bytes(), name)
@@ -73,6 +73,26 @@ def test_it_gives_its_runs_actions_on_whole_episodes(exported, name):
         np.testing.assert_allclose(state, memory[0], atol=ROUNDING)
         seen, _, terminated, truncated, _ = envs.step(actions)
         is_first, ended = ended, terminated | truncated
+
+
+def test_a_forecast_agent_gives_its_actions_from_the_same_state(exported):
+    """Apart, rounding could put a remembered point in the next sector."""
+    model, policy = load("pretrained"), OnnxPolicy(exported("pretrained")[1].read_bytes(), "")
+    assert "people_states" not in policy.shapes
+    options = {"num_scenes": 1, "max_steps": 25, "autoreset_mode": "SameStep"}
+    envs = gym.make_vec(policy.record.env, 4, **options, **policy.record.settings)
+    (seen, _), is_first, state = envs.reset(seed=0), np.ones(4, bool), policy.initial_state(4)
+    agree = []
+    for _ in range(55):
+        actions, (memory,) = model.predict(seen, (state,), is_first, deterministic=True)
+        outputs = policy.step(seen, state, is_first)
+        state = outputs["next_state"]
+        agree += [
+            *(outputs["action"] == actions) & np.isclose(state, memory, atol=0.01).all(axis=1)
+        ]
+        seen, _, terminated, truncated, _ = envs.step(actions)
+        is_first = terminated | truncated
+    assert np.mean(agree) > 0.95
 
 
 class Compared(OnnxAgent):
@@ -93,13 +113,13 @@ class Compared(OnnxAgent):
 
 
 @pytest.mark.parametrize("deterministic", [False, True])
-@pytest.mark.parametrize("name", ["pretrained", "lidar"])
+@pytest.mark.parametrize("name", ["pretrained-gru", "lidar"])
 def test_it_samples_as_its_run_does(exported, name, deterministic):
     assert len(evaluate(Compared(*exported(name), deterministic), **EPISODES).episodes) == 6
 
 
 def test_it_has_its_runs_results(exported):
-    of_run, of_file = (evaluate(each, **EPISODES) for each in exported("pretrained"))
+    of_run, of_file = (evaluate(each, **EPISODES) for each in exported("pretrained-gru"))
     assert of_file.overlap["training_scenes"] == 6
     for field in ("episodes", "env", "settings", "privileged", "overlap", "agent_caveats"):
         assert getattr(of_file, field) == getattr(of_run, field)
@@ -218,7 +238,7 @@ def test_a_missing_extra_is_named(exported, tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match=r"socialnav-env\[onnx\]"):
         main(["evaluate", str(file), "--out", str(tmp_path)])
     with pytest.raises(SystemExit, match=r"socialnav-agents\[onnx\]"):
-        main(["export", "pretrained", "--out", str(tmp_path / "new.onnx")])
+        main(["export", "pretrained-gru", "--out", str(tmp_path / "new.onnx")])
 
 
 def test_a_refused_export_writes_nothing(exported, tmp_path, monkeypatch):

@@ -110,10 +110,12 @@ def test_a_loaded_run_acts_as_it_is_scored_saves_and_learns_on(tmp_path):
         seen, actions = env.step(action)[0], actions + str(action)
     assert evaluate("pretrained", **FEW).episodes[0]["actions"] == actions
 
+    steps = model.num_timesteps
+    assert steps > 20_000_000
     model.save(tmp_path / "model")
     model = DDPPO.load(tmp_path / "model", make_vec_env("SocialObjectNav-v0", 2, **settings))
     assert evaluate(model, split="train", **FEW).overlap["training_episodes"] == 3
-    assert model.learn(32, reset_num_timesteps=False).num_timesteps == 20_000_768 + 32
+    assert model.learn(32, reset_num_timesteps=False).num_timesteps == steps + 32
 
 
 def test_a_checkpoint_of_a_privileged_run_with_colour(tmp_path):

@@ -196,7 +196,12 @@ def test_the_pretrained_segmenter_labels_unseen_houses():
     true = gym.make_vec("SocialObjectNav-v0", 64, **arguments).reset(seed=0)[0]["semantic"]
     seen = make_vec_env("SocialObjectNav-v0", 64, 0, RedNetSegmenter(), **arguments).reset()
     assert 0.8 < (seen["semantic"] == true).mean() < 1
-    assert (seen["semantic"][true == PERSON] == PERSON).mean() > 0.85
+    noisy = make_vec_env(
+        "SocialObjectNav-v0", 64, 0, RedNetSegmenter(), noise="realistic", **arguments
+    )
+    for labels, least_iou in ((seen["semantic"], 0.63), (noisy.reset()["semantic"], 0.55)):
+        found, wanted = labels == PERSON, true == PERSON
+        assert (found & wanted).sum() / (found | wanted).sum() > least_iou
     result = evaluate("frontier", segmenter="pretrained", num_episodes=2, max_steps=5)
     assert (result.semantic, result.segmenter) == ("predicted", "pretrained")
 

@@ -36,7 +36,7 @@ def test_missing_keys_get_defaults_and_unknown_ones_are_ignored(tmp_path):
         ({"policy": None}, "policy=None is not of type dict"),
         ({"budget": {"steps": 1.5}}, "budget.steps=1.5 is not of type int"),
         ({"goals_seen": [3]}, "goals_seen=3 is not of type str"),
-        ({"policy_class": "Mine"}, "policy_class='Mine' is not one of GruPolicy"),
+        ({"policy_class": "Mine"}, "policy_class='Mine' is not one of ForecastPolicy"),
         ({"algorithm": {"speed": 1}}, "algorithm.speed is not a setting"),
     ],
 )

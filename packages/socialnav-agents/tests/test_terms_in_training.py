@@ -130,7 +130,7 @@ def test_a_run_that_starts_from_others_weights_learns_its_new_sensors(run, file,
     flags = "--init", "pretrained", "--terms", f"{file}:nearest"
     socialnav("train", "gru", "--out", tmp_path / "a", *SMALL, *flags)
     before, after = (
-        load(x).policy.features_extractor.added_reader for x in ("pretrained", tmp_path / "a")
+        load(x).policy.features_extractor.added_reader for x in ("pretrained-gru", tmp_path / "a")
     )
     assert after.in_features == before.in_features + 1
     assert 0 < after.weight[:, -1].abs().max() < 0.1

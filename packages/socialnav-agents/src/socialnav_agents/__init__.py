@@ -4,6 +4,7 @@ from socialnav_agents import openmp  # noqa: F401  (must be the first to import 
 from socialnav_agents.auxiliary import ActionGru, AuxiliaryTask, Sizes, Windows
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.ddppo.workers import join_workers
+from socialnav_agents.forecast.policy import ForecastPolicy
 from socialnav_agents.loading import load
 from socialnav_agents.losses import Loss, LossInputs
 from socialnav_agents.perception.rednet import RedNet
@@ -21,6 +22,7 @@ __all__ = [
     "ActionGru",
     "AuxiliaryTask",
     "BeliefPolicy",
+    "ForecastPolicy",
     "GruPolicy",
     "Loss",
     "LossInputs",

@@ -47,6 +47,7 @@ def train(
     env: str | None = None,
     num_envs: int | None = None,
     use_proximity: bool = False,
+    varied: bool = False,
     critic_keys: tuple[str, ...] = (),
     segmenter: str | None = None,
     room_classifier: str | None = None,
@@ -59,8 +60,8 @@ def train(
     """Train an agent, in this process or in all that torchrun starts.
 
     Args:
-        method: What is learned: gru, no_proximity, risk, compass, proximity, ye, reactive,
-            lstm, smt or smtsc.
+        method: What is learned: forecast, gru, no_proximity, risk, compass, proximity, ye,
+            reactive, lstm, smt or smtsc.
         out: A new folder for the run.
         scale: How large: laptop (the default), which suits two cores, gpu or paper.
         steps: Train for this many env steps in all; at paper scale, by default 125 million.
@@ -69,9 +70,11 @@ def train(
         resume: Carry on the run in --out, with its own settings.
         init: Start from the weights, sensors and robot of pretrained, or of a run of the same
             method and scale.
-        env: The environment's id; by default SocialObjectNav-v0.
+        env: The environment's id; by default SocialObjectNav-v0, or that of an --init that
+            goes to points.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
+        varied: Give three envs in eight other crowds, both behaviours and realistic noise.
         critic_keys: Observations that only the critic reads, such as risk or your own sensors.
         segmenter: The frozen RGB segmenter of the last four methods; by default the pretrained one.
         room_classifier: Likewise, for smtsc.
@@ -97,6 +100,7 @@ def train(
             env,
             num_envs,
             use_proximity,
+            varied,
             critic_keys,
             segmenter,
             room_classifier,

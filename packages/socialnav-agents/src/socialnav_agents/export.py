@@ -34,7 +34,7 @@ def export(run: str, /, *, out: Path, checkpoint: int | None = None) -> None:
     """Write a run's policy as one ONNX file, with its preprocessing, state and settings.
 
     Args:
-        run: A folder from `socialnav train`, pretrained or pretrained-pointnav.
+        run: A folder from `socialnav train`, or a shipped agent such as pretrained.
         out: A new .onnx file.
         checkpoint: The steps of one of the run's checkpoints; by default, its latest weights.
     """

@@ -1,10 +1,11 @@
 """What `socialnav train` learns, and at what size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from socialnav_agents.auxiliary import GENERAL_TASKS, TASKS
+from socialnav_agents.forecast.forecaster import KNOTS, knot_stride
 from socialnav_agents.policies.belief import THESIS_EXTRACTOR
 from socialnav_env import PRIVILEGED_SENSORS, Settings
 from socialnav_env.cli import as_flag_value
@@ -25,7 +26,7 @@ SCENE_METHODS = {
     "smt": "SmtPolicy",
     "smtsc": "SmtscPolicy",
 }
-METHODS = (*THESIS_METHODS, *SCENE_METHODS)
+METHODS = ("forecast", *THESIS_METHODS, *SCENE_METHODS)
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ SHORT_RUN_REWARD = {"exploration_reward": 0.0, "success_reward": 12.0, "collisio
 SHORT_RUN_PPO = {"n_steps": 32, "gae_lambda": 0.75, "ent_coef": 0.02, "vf_coef": 0.3}
 # A Gaussian's entropy has no ceiling, so a bonus as large as the discrete one would keep it wide.
 CONTINUOUS_PPO = {"gae_lambda": 0.9, "ent_coef": 0.002}
+FORECAST_ARGUMENTS = {"people_sensor": True, "action_sensor": True, "open_scenes": 8}
+FORECAST_COLLISION_PENALTY = 12.0
 SHORT_RUN_BELIEFS = {"n_layers": 1, "odometry": True, "reflexes": True, "optimizer_class": "muon"}
 SHORT_RUN_EXTRACTOR = {"features_dim": 128, "visual_dim": 256, "blocks": 0, "hints": True}
 
@@ -149,6 +152,14 @@ SCENE_SCALES = {
 }
 
 
+# With --varied: a share of the envs, and how they differ. The rest are as the user gave them.
+VARIANTS: tuple[dict[str, Any], ...] = (
+    {"share": 0.125, "people_behaviour": "errands", "num_people": 6, "noise": "realistic"},
+    {"share": 0.125, "people_behaviour": "natural", "num_people": 8},
+    {"share": 0.125, "people_behaviour": "natural", "num_people": 3, "noise": "realistic"},
+)
+
+
 def describe_defaults() -> dict[str, str]:
     """For `train --help`: each argument of the env that a recipe sets, with its values."""
     families = SCALES, SCENE_SCALES
@@ -190,9 +201,10 @@ def find_recipe(
     for name, kind in (added or {}).items():
         if name in THESIS_METHODS[method] or TASKS.get(name, kind) is not kind:
             raise ValueError(f"there is already an auxiliary task named {name!r}")
-    if set(critic_keys) & set(PRIVILEGED_SENSORS):
-        env_arguments = {"proximity_sensors": True} | env_arguments
-    if method not in SCENE_METHODS:
+    env_arguments = _settings_for(critic_keys) | env_arguments
+    if method == "forecast":
+        recipe = _forecast_recipe(scale, env_arguments, use_proximity)
+    elif method not in SCENE_METHODS:
         recipe = _thesis_recipe(method, scale, env_arguments, use_proximity, added or {})
     elif use_proximity:
         raise ValueError(f"{method} reads RGB alone, so --use-proximity is not accepted")
@@ -201,6 +213,11 @@ def find_recipe(
     if critic_keys:
         recipe = replace(recipe, policy=recipe.policy | {"critic_keys": [*critic_keys]})
     return recipe
+
+
+def _settings_for(sensors: Iterable[str]) -> dict[str, Any]:
+    """Those that add the privileged ones among these sensors."""
+    return {PRIVILEGED_SENSORS[name]: True for name in sensors if name in PRIVILEGED_SENSORS}
 
 
 def _thesis_recipe(
@@ -213,8 +230,7 @@ def _thesis_recipe(
     size, tasks = SCALES[scale], {name: TASKS[name] for name in THESIS_METHODS[method]}
     tasks |= added
     sensors = {sensor for kind in tasks.values() for sensor in kind.sensors}
-    is_privileged = use_proximity or bool(sensors & set(PRIVILEGED_SENSORS))
-    arguments: dict[str, Any] = size.env_arguments | {"proximity_sensors": is_privileged}
+    arguments = size.env_arguments | {"proximity_sensors": use_proximity} | _settings_for(sensors)
     arguments |= env_arguments
     extractor, algorithm = size.extractor | {"use_proximity": use_proximity}, dict(size.algorithm)
     robot = Settings(
@@ -244,6 +260,26 @@ def _thesis_recipe(
         "BeliefPolicy" if tasks else "GruPolicy",
         policy | {"features_extractor_kwargs": extractor},
     )
+
+
+def _forecast_recipe(scale: str, env_arguments: dict[str, Any], use_proximity: bool) -> Recipe:
+    """`gru`'s, with a longer view of the future, since avoiding takes patience."""
+    if scale == "paper":
+        raise ValueError("forecast has no paper scale; give laptop or gpu")
+    names = "control", "require_stop", "step_duration"
+    robot = Settings(**{name: env_arguments[name] for name in names if name in env_arguments})
+    # Where stopping ends an episode, a penalty would teach it to stop just before a collision.
+    penalty = 0.0 if robot.needs_stop else FORECAST_COLLISION_PENALTY
+    arguments = FORECAST_ARGUMENTS | {"collision_penalty": penalty} | env_arguments
+    recipe = _thesis_recipe("gru", scale, arguments, use_proximity, {})
+    n_steps = 2 * (KNOTS - 1) * knot_stride(robot.step_duration)
+    algorithm = recipe.algorithm | {"gamma": 0.997, "gae_lambda": 0.65, "n_steps": n_steps}
+    if robot.is_continuous:
+        algorithm |= {"gae_lambda": 0.8, "ent_coef": 0.001, "n_epochs": 2}
+    if scale == "laptop":
+        algorithm["n_minibatches"] = 8
+        recipe = replace(recipe, n_envs=max(8192 // n_steps, 64))
+    return replace(recipe, algorithm=algorithm, policy_class="ForecastPolicy")
 
 
 def _scene_recipe(method: str, recipe: Recipe, env_arguments: dict[str, Any]) -> Recipe:

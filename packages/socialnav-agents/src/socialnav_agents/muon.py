@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from socialnav_agents.precision import has_fast_bfloat16
+
 MIN_SIDE = 64  # of a matrix that Muon updates
 MOMENTUM = 0.9
 STEP_SIZE = 0.4  # the root mean square of an update, in learning rates
@@ -52,8 +54,10 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         return orthogonalise(matrices.mT).mT
     stack = matrices.reshape(-1, *matrices.shape[-2:])
     stack = stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-9)
+    if has_fast_bfloat16(stack.device.type):
+        stack = stack.bfloat16()
     for _ in range(4):
         gram = stack @ stack.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         stack = torch.baddbmm(stack, polynomial, stack, beta=3.4445)
-    return stack.view_as(matrices)
+    return stack.view_as(matrices).to(matrices.dtype)

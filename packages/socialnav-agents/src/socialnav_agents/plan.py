@@ -16,11 +16,18 @@ from socialnav_agents import run_folder
 from socialnav_agents.auxiliary import TASKS
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.learner_flags import DDPPO_FIELDS, RECIPE_FIELDS
-from socialnav_agents.methods import SCALES, SCENE_METHODS, find_recipe
+from socialnav_agents.methods import SCALES, SCENE_METHODS, VARIANTS, find_recipe
 from socialnav_agents.perception.frozen import ROLES, find_network
 from socialnav_agents.perception.weights import describe
 from socialnav_agents.run_config import NO_GOALS, Budget, RunConfig
-from socialnav_env import PLACE_SETTINGS, Settings, Term, settings_of, updated_arguments
+from socialnav_env import (
+    PLACE_SETTINGS,
+    PRIVILEGED_SENSORS,
+    Settings,
+    Term,
+    settings_of,
+    updated_arguments,
+)
 from socialnav_env.cli import find_spec
 
 DEFAULT_MINUTES = 10.0
@@ -39,6 +46,7 @@ class Request:
     env: str | None = None
     n_envs: int | None = None
     use_proximity: bool = False
+    varied: bool = False
     critic_keys: tuple[str, ...] = ()
     segmenter: str | None = None
     room_classifier: str | None = None
@@ -53,6 +61,8 @@ class Request:
         return {role: _source(getattr(self, role)) for role in ROLES if getattr(self, role)}
 
     def __post_init__(self) -> None:
+        if (self.method, self.init) == ("gru", "pretrained"):  # the shipped run of that method
+            object.__setattr__(self, "init", "pretrained-gru")
         if self.steps is not None and self.minutes is not None:
             raise ValueError("give --steps or --minutes, not both")
         for name, value in (
@@ -105,9 +115,11 @@ def new_config(request: Request, folder: Path) -> RunConfig:
     is_plain = "renderer" not in given and given.get("crowd", "orca") in ("orca", "social_force")
     device = "cuda" if scale != "laptop" and is_plain and torch.cuda.is_available() else "cpu"
     source = _config_to_start_from(request, scale)
-    names = set(settings_of("sensors", "robot")) - {"proximity_sensors"}
+    names = set(settings_of("sensors", "robot")) - {*PRIVILEGED_SENSORS.values()}
     inherited = {k: v for k, v in source.env_arguments.items() if k in names} if source else {}
     env = request.env or "SocialObjectNav-v0"
+    if source and not request.env and source.env_arguments.get("goal") == "point":
+        env = source.env
     registered = {k: v for k, v in find_spec(env).kwargs.items() if k in Settings.defaults()}
     arguments = {"device": device} | registered | updated_arguments(inherited, given)
     recipe = find_recipe(
@@ -142,6 +154,7 @@ def new_config(request: Request, folder: Path) -> RunConfig:
         id=secrets.token_hex(8),
         seed=request.seed or 0,
         use_proximity=request.use_proximity,
+        variants=VARIANTS if request.varied else (),
         terms=tuple(term.describe() for term in request.terms),
         frozen=frozen,
         init=request.init and _source(request.init),
@@ -183,10 +196,11 @@ def _require_same_settings(
     asked = {name: getattr(request, name) for name in ("method", "scale", "seed", "env", "n_envs")}
     asked |= {"use_proximity": request.use_proximity or None} | request.frozen | request.learner
     asked |= {"init": request.init and _source(request.init)}
-    asked |= {"critic_keys": request.critic_keys or None}
+    asked |= {"critic_keys": request.critic_keys or None, "varied": request.varied or None}
     asked |= {name: arguments[name] for name in request.env_arguments if name not in PLACE_SETTINGS}
     known = _ddppo_defaults() | config.algorithm | Settings.defaults() | config.env_arguments
     known |= config.frozen | vars(config) | {"critic_keys": [*config.critic_keys]}
+    known["varied"] = bool(config.variants)
     for name, value in json.loads(json.dumps(asked)).items():
         if value is not None and value != known.get(name):
             raise ValueError(

@@ -46,10 +46,12 @@ class Recurrence(nn.Module):
         states = state.unflatten(1, self._state_shape).permute(1, 2, 3, 0, 4)
         # The inputs' share of the gates needs no state, so one product serves every step.
         gates = functional.linear(inputs, self.from_input, self.input_biases[0].flatten())
+        gates = gates.to(state.dtype)  # which autocast may have shortened
         gates, last = gates.unflatten(2, (states.shape[2], -1)).transpose(1, 2), []
         for layer, start in enumerate(states):
             weight, bias = self.from_state[layer], self.state_biases[layer]
-            outputs, end = self._unroll(gates, start, keeps, weight, bias)
+            with torch.autocast(gates.device.type, enabled=False):
+                outputs, end = self._unroll(gates, start, keeps, weight, bias)
             last.append(end)
             if layer < len(self.from_below):
                 gates = torch.einsum("tmnh,mhg->tmng", outputs, self.from_below[layer])

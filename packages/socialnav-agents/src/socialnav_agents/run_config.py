@@ -16,7 +16,7 @@ from socialnav_agents.learner_flags import DDPPO_FIELDS
 from socialnav_agents.methods import Recipe
 from socialnav_agents.policies.extractor import ENV_KEYS
 from socialnav_agents.typed_json import from_json
-from socialnav_env import PRIVILEGED_SENSORS, GoalSpace, Settings, settings_of
+from socialnav_env import PROXIMITY_SENSORS, GoalSpace, Settings, settings_of
 from socialnav_env.cli import write_whole
 from socialnav_env.evaluation import RunRecord
 
@@ -59,6 +59,7 @@ class RunConfig(Recipe):
     id: str = ""  # for Weights & Biases
     seed: int = 0
     use_proximity: bool = False
+    variants: tuple[dict[str, Any], ...] = ()  # as in `VARIANTS`
     terms: tuple[dict[str, Any], ...] = ()  # the user's own, as `Term.describe` gives them
     frozen: dict[str, str] = field(default_factory=dict)  # each frozen network's source, by role
     init: str | None = None  # the run whose weights it started from
@@ -93,7 +94,7 @@ class RunConfig(Recipe):
     def privileged(self) -> tuple[str, ...]:
         """The privileged sensors that its actions depend on."""
         own = [name for name, term in self.own_sensors.items() if term["privileged"]]
-        return *(PRIVILEGED_SENSORS if self.use_proximity else ()), *own
+        return *(PROXIMITY_SENSORS if self.use_proximity else ()), *own
 
     @property
     def sensor_terms(self) -> dict[str, dict[str, Any]]:

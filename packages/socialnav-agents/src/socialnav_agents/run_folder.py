@@ -21,7 +21,13 @@ CONFIG_FILE, POLICY_FILE, CHECKPOINTS = "config.json", "policy.safetensors", "ch
 RESUME_FILE, LOCK_FILE = "resume.pt", ".lock"
 CSV_FILE, STEPS_COLUMN = "progress.csv", "time/total_timesteps"
 SHIPPED = Path(__file__).parent / "weights"
-SHIPPED_FOLDERS = {"pretrained": "agent", "pretrained-pointnav": "point_agent"}  # by a run's name
+SHIPPED_FOLDERS = {  # by a run's name
+    "pretrained": "camera_agent",
+    "pretrained-detections": "detections_agent",
+    "pretrained-lidar": "lidar_agent",
+    "pretrained-gru": "agent",
+    "pretrained-pointnav": "point_agent",
+}
 
 
 def find_run(name: Path | str) -> Path:

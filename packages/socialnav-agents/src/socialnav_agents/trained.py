@@ -19,6 +19,7 @@ from socialnav_env import PRIVILEGED_SENSORS, Sensor
 from socialnav_env.evaluation import Agent, EnvView, RunAgent, Turn
 
 CURVES = ("success", "spl", "human_collision")
+PEOPLE_STATES_SHAPE = 8, 5
 
 
 class TrainedAgent(RunAgent):
@@ -49,11 +50,12 @@ class TrainedAgent(RunAgent):
         keys = {*ENV_KEYS, *self._config.added_keys} - set(self._config.critic_keys)
         sensors = {name: space for name, space in env.observation_space.items() if name in keys}
         self._keys = [*sensors]
-        actions = (
+        actions: Any = (
             spaces.Box(-1, 1, (len(self.axes),))
             if self.axes
             else spaces.Discrete(len(self.actions))
         )
+        actions.trained_with = {"settings": self.record.settings}
         # In training, SB3 moved the channels of the user's own images to the front.
         images = [name for name in self._config.own_sensors if is_image_space(sensors[name])]
         self._channels_first = [x for x in images if not is_image_space_channels_first(sensors[x])]
@@ -62,9 +64,9 @@ class TrainedAgent(RunAgent):
         if "last_action" in sensors:
             sensors["last_action"] = actions
         # The critic and auxiliary tasks take their sizes from sensors that evaluation withholds.
-        sizes = 1, self.record.settings["compass_sectors"]
-        for name, size in zip(PRIVILEGED_SENSORS, sizes, strict=True):
-            sensors[name] = spaces.Box(0, 1, (size,))
+        shapes = (1,), (self.record.settings["compass_sectors"],), PEOPLE_STATES_SHAPE
+        for name, shape in zip(PRIVILEGED_SENSORS, shapes, strict=True):
+            sensors[name] = spaces.Box(0, 1, shape)
         for name, term in self._config.sensor_terms.items():
             if name in self._config.critic_keys:
                 sensors[name] = Sensor.space_from(term)
@@ -76,6 +78,9 @@ class TrainedAgent(RunAgent):
         run_folder.load_weights(self._policy.to(get_device()), self._weights, unneeded)
         self._policy.set_training_mode(False)
         self._states = self._policy.initial_state(env.num_envs)
+
+    def follow_episode(self) -> Any:
+        return getattr(self._policy, "follow_episode", lambda: None)()
 
     def choose(self, turn: Turn) -> NDArray:
         tensor = functools.partial(torch.as_tensor, device=self._policy.device)

@@ -12,21 +12,41 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnv
 
 from socialnav_agents import run_folder, run_logs
 from socialnav_agents.ddppo import checkpoint
 from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.mixed_vec_env import MixedVecEnv
 from socialnav_agents.plan import with_frozen
 from socialnav_agents.policies.heads import PRIVILEGED_CRITIC
+from socialnav_agents.precision import has_fast_bfloat16
 from socialnav_agents.run_config import NO_GOALS, Goals, RunConfig
 from socialnav_agents.vec_env import make_vec_env
-from socialnav_env import Term
+from socialnav_env import Settings, Term, updated_arguments
 
 POLICIES_PER_RUN = 10  # weights that are kept along the way
 SECONDS_BETWEEN_CHECKPOINTS = 300
 SECONDS_BETWEEN_LOGS = 3
 RECENT_EPISODES = 1000  # that logged means cover
 ENDLESS = 2**62
+
+
+def _make_envs(config: RunConfig, arguments: dict[str, Any], terms: Sequence[Term]) -> VecEnv:
+    if not config.variants:
+        return make_vec_env(config.env, config.n_envs, terms=terms, **arguments)
+    changes: list[dict[str, Any]] = [{}, *map(dict, config.variants)]
+    counts = [math.ceil(each.pop("share") * config.n_envs) for each in changes[1:]]
+    if sum(counts) >= config.n_envs:
+        raise ValueError(f"--varied needs {len(changes)} envs or more; give a larger --num-envs")
+    parts, scenes = [], arguments.get("open_scenes", Settings.open_scenes)
+    for own, count in zip(changes, [config.n_envs - sum(counts), *counts], strict=True):
+        if own:  # drawing is faster when many envs share a scene
+            own["open_scenes"] = math.ceil(2 * scenes * count / config.n_envs)
+        parts.append(
+            make_vec_env(config.env, count, terms=terms, **updated_arguments(arguments, own))
+        )
+    return MixedVecEnv(parts)
 
 
 def build_model(
@@ -38,19 +58,23 @@ def build_model(
 ) -> DDPPO:
     """`tasks` are the classes of the user's own auxiliary tasks, by name."""
     arguments: dict[str, Any] = config.env_arguments | {"shard": rank, "num_shards": workers}
-    envs = make_vec_env(config.env, config.n_envs, terms=terms, **arguments)
+    envs = _make_envs(config, arguments, terms)
     # A checkpoint holds the frozen networks' weights, as does a run that is started from.
     stored = config.frozen if config.steps_done else config.inherited_frozen
     sources = {role: source for role, source in config.frozen.items() if role not in stored}
     rate, anneals = config.learning_rate, config.anneals
+    device = envs.get_attr("device", 0)[0]
+    options = with_frozen(config.policy_arguments(tasks), sources)
+    if config.method == "forecast":  # for training alone, so that scores do not depend on the CPU
+        options["mixed_precision"] = has_fast_bfloat16(torch.device(device).type)
     return DDPPO(
         config.policy_class,
         envs,
         lambda remaining: rate * min(1, 2 * remaining) if anneals else rate,
-        policy_kwargs=with_frozen(config.policy_arguments(tasks), sources),
+        policy_kwargs=options,
         stats_window_size=RECENT_EPISODES,
         seed=config.seed,
-        device=envs.get_attr("device", 0)[0],
+        device=device,
         **config.algorithm,
     )
 

@@ -135,3 +135,27 @@ def test_an_agent_is_told_its_goals_name(maple):
     )
     assert sorted(names) == sorted(each["goal"] for each in result.episodes)
     assert len(set(names)) > 2
+
+
+def test_people_states_are_the_nearest_eight_through_walls():
+    envs = gym.make_vec("SocialObjectNav-v0", 3, sensors=(), num_people=10, people_sensor=True)
+    before = envs.reset(seed=0)[1]
+    seen, *_, info = envs.step([1, 2, 3])
+    for env, rows in enumerate(seen["people_states"]):
+        yaw, places = info["yaw"][env], info["people"][env]
+        axes = np.array([[-np.sin(yaw), 0, -np.cos(yaw)], [-np.cos(yaw), 0, np.sin(yaw)]]).T
+        offsets = (places - info["position"][env]) @ axes
+        velocities = (places - before["people"][env]) @ axes / 0.25
+        order = np.linalg.norm(offsets, axis=1).argsort()[:8]
+        expected = np.column_stack([order + 1, offsets[order], velocities[order]])
+        np.testing.assert_allclose(rows, expected, atol=1e-4)
+
+
+def test_people_states_must_be_declared():
+    def act(observation):
+        return 2 + int(observation["people_states"][0, 2] < 0)
+
+    few = {"sensors": (), "num_episodes": 1, "max_steps": 3}
+    with pytest.raises(ValueError, match="'people_states', which is privileged"):
+        evaluate(act, people_sensor=True, **few)
+    assert evaluate(act, privileged=["people_states"], **few).privileged == ["people_states"]

@@ -84,8 +84,8 @@ def make_tasks(choices: TaskChoices, sizes: Sizes) -> dict[str, AuxiliaryTask]:
         if name in tasks:
             raise ValueError(f"two auxiliary tasks are named {name!r}")
         if missing := set(kind.sensors) - set(sizes.sensors):
-            is_privileged = (sensor := min(missing)) in PRIVILEGED_SENSORS
-            hint = "; make the env with proximity_sensors=True" if is_privileged else ""
+            setting = PRIVILEGED_SENSORS.get(sensor := min(missing))
+            hint = f"; make the env with {setting}=True" if setting else ""
             raise ValueError(f"{name} needs the sensor {sensor!r}, which the env lacks{hint}")
         tasks[name] = task = kind(sizes)
         _configure(name, task, choices[choice] if isinstance(choices, Mapping) else {})

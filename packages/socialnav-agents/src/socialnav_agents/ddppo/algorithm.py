@@ -34,6 +34,7 @@ from socialnav_agents.ddppo.rollout import Rollout
 from socialnav_agents.ddppo.tether import choose_acting_head
 from socialnav_agents.ddppo.update import Logs, update
 from socialnav_agents.ddppo.workers import Workers
+from socialnav_agents.forecast.policy import ForecastPolicy
 from socialnav_agents.policies.base import SequencePolicy, map_tensors, require_counts
 from socialnav_agents.policies.belief import BeliefPolicy
 from socialnav_agents.policies.gru import GruPolicy
@@ -69,7 +70,15 @@ class DDPPO(BaseAlgorithm):
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         kind.__name__: kind
-        for kind in (GruPolicy, BeliefPolicy, ReactivePolicy, LstmPolicy, SmtPolicy, SmtscPolicy)
+        for kind in (
+            ForecastPolicy,
+            GruPolicy,
+            BeliefPolicy,
+            ReactivePolicy,
+            LstmPolicy,
+            SmtPolicy,
+            SmtscPolicy,
+        )
     }
     policy: SequencePolicy
     env: VecEnv
@@ -174,6 +183,7 @@ class DDPPO(BaseAlgorithm):
         if self.device.type == "cpu" and self._last_obs is None:  # CUDA raises its own error
             self._check_memory()
         self._record_env()
+        self._require_raw_sensors()
         log_folder = self.tensorboard_log
         if find_taken(self.workers, [log_folder])[0]:
             self.tensorboard_log = None
@@ -205,6 +215,14 @@ class DDPPO(BaseAlgorithm):
         self.action_space = new
         if hasattr(self, "policy"):
             self.policy.action_space = new
+
+    def _require_raw_sensors(self) -> None:
+        for normaliser in self.training_wrappers["normalisers"] if self.policy.raw_sensors else ():
+            if names := [name for name in self.policy.raw_sensors if name in normaliser.obs_rms]:
+                raise ValueError(
+                    f"{type(self.policy).__name__} measures by {', '.join(names)}; leave them out "
+                    "of VecNormalize's norm_obs_keys"
+                )
 
     def _check_memory(self) -> None:
         """Refuse a rollout larger than memory; the OS would allocate it, then kill the run."""
@@ -344,20 +362,24 @@ class DDPPO(BaseAlgorithm):
         preprocess = functools.partial(self._acting.run, "preprocess", policy.preprocess)
         act = functools.partial(self._acting.run, "step", policy.step)
         steps_before, length = self.num_timesteps, self.n_steps
+        perceive = functools.partial(self._acting.run, "perceive", policy.perceive)
         observations, live = preprocess(feed.observations), policy.heads.acting
+        seen, state = perceive(observations, self._state, feed.is_first)
         head, action_shape = policy.heads.action_head, self.action_space.shape or ()
         action = torch.empty(action_shape, dtype=head.dtype)
-        rollout = Rollout(length, observations, self._state, action, policy.heads.count - live)
+        rollout = Rollout(length, seen, self._state, action, policy.heads.count - live)
         buffer.begin(rollout)
         constants = {"self": self, "env": self.env, "callback": callback, "rollout": rollout}
         callback.update_locals(constants | {"rollout_buffer": buffer, "n_rollout_steps": length})
         uniforms = self._rng.random((length, self.n_envs, *action_shape), np.float32)
         for step, uniform in enumerate(torch.as_tensor(uniforms, device=self.device)):
-            parameters, values, self._state = act(observations, self._state, feed.is_first)
+            if step:
+                seen, state = perceive(observations, self._state, feed.is_first)
+            parameters, values, self._state = act(seen, state, feed.is_first)
             with torch.no_grad():
                 chosen = head.sample(parameters[:, 0], uniform)
                 log_probs = head.log_prob(parameters, chosen[:, None])  # under every head
-            rollout.store_observations(step, observations)
+            rollout.store_observations(step, seen)
             rollout.is_first[step] = feed.is_first
             feed.step(step, chosen, self._state)
             self.num_timesteps += self.n_envs * workers.count

@@ -57,6 +57,7 @@ def train(
     epochs: float = 3,
     batch_size: int = 32,
     learning_rate: float | None = None,
+    rgb_noise: float = 0.0,
     seed: int = 0,
 ) -> None:
     """Train a segmenter or a room classifier, or fine-tune one.
@@ -71,6 +72,7 @@ def train(
         epochs: Passes over the frames.
         batch_size: Frames in a step.
         learning_rate: Usually 0.01, or 0.001 at paper size.
+        rgb_noise: Add noise to each frame, with a deviation of up to this share of the range.
         seed: Of the weights, the order and the augmentation.
     """
     from socialnav_agents.perception.fitting import fit  # Kornia is slow to import
@@ -80,6 +82,8 @@ def train(
             raise ValueError(f"--{name} {value} is not accepted; give a number above 0")
     if not 2 <= batch_size <= 4096 or not 0 <= seed < 2**31:
         raise ValueError(f"give a --batch-size from 2 to 4,096, and a --seed from 0 to {2**31 - 1}")
+    if not 0 <= rgb_noise <= 1:
+        raise ValueError(f"--rgb-noise {rgb_noise} is not accepted; give 0 to 1")
     if freeze_encoders and not init:
         raise ValueError("--freeze-encoders needs --init, since new encoders know nothing")
     data = read_frames(frames)
@@ -89,7 +93,7 @@ def train(
         rate = learning_rate or (1e-3 if model.size == "paper" else 1e-2)
         with interrupted_by_signals(), progress_bar("Training") as show:
             try:
-                fit(model, data, epochs, batch_size, rate, freeze_encoders, seed, show)
+                fit(model, data, epochs, batch_size, rate, freeze_encoders, seed, show, rgb_noise)
             except KeyboardInterrupt:
                 print(f"Stopped early; --init {out} starts from what was learned.")
         weights.save_network(model.cpu(), draft / weights.NETWORK_FILE)

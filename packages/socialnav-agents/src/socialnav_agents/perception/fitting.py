@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from socialnav_agents.muon import MuonAdam
-from socialnav_agents.perception.frames import Frames, planes_of
+from socialnav_agents.perception.frames import Frames, depth_planes_of, planes_of
 from socialnav_agents.perception.rednet import LABELS, RedNet
 from socialnav_agents.perception.rooms import RoomClassifier
 from socialnav_agents.perception.weights import Network
+from socialnav_agents.precision import has_fast_bfloat16
 from socialnav_env import CATEGORIES
 
 IGNORED = -1  # the class of void and unlabelled pixels, and of a rotated image's corners
@@ -46,8 +47,12 @@ def fit(
     freeze_encoders: bool = False,
     seed: int = 0,
     on_step: Callable[[float, str], None] = lambda done, note: None,
+    rgb_noise: float = 0.0,
 ) -> None:
-    """Train in place. Frozen encoders keep their BatchNorm statistics too."""
+    """Train in place. Frozen encoders keep their BatchNorm statistics too.
+
+    Each frame's colours get noise whose deviation is drawn from 0 to `rgb_noise`.
+    """
     rows, rng = np.arange(len(frames.rgb)), np.random.default_rng(seed)
     device, augment = next(network.parameters()).device, new_augmenter()
     if isinstance(network, RoomClassifier):
@@ -68,8 +73,8 @@ def fit(
         update_learning_rate(optimiser, learning_rate * share)
         chosen = np.sort(np.fromiter(order, int, batch_size))
         batch = Frames._make(values[chosen] for values in frames)
-        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-            loss = _loss(network, batch, augment, weights)
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device.type)):
+            loss = _loss(network, batch, augment, weights, rgb_noise)
         if not loss.isfinite():
             raise FloatingPointError(
                 f"the loss became {loss.item()} in step {step}; lower the learning rate"
@@ -81,12 +86,18 @@ def fit(
     network.eval().requires_grad_()
 
 
-def _loss(network: Network, batch: Frames, augment: nn.Module, weights: Tensor) -> Tensor:
+def _loss(
+    network: Network, batch: Frames, augment: nn.Module, weights: Tensor, rgb_noise: float
+) -> Tensor:
     device = weights.device
     labels = torch.as_tensor(batch.semantic, device=device).permute(0, 3, 1, 2)
-    planes = torch.cat([planes_of(batch.rgb, device), planes_of(batch.depth, device), labels], 1)
+    images = planes_of(batch.rgb, device), depth_planes_of(batch.depth, device)
+    planes = torch.cat([*images, labels], 1)
     with torch.autocast(device.type, enabled=False):
         rgb, depth, labels = augment(planes).split([3, 1, 1], dim=1)
+    if rgb_noise:
+        deviations = rgb_noise * torch.rand_like(rgb[:, :1, :1, :1])
+        rgb = rgb.addcmul(deviations, torch.randn_like(rgb)).clamp_(0, 1)
     rgb, depth = (x.contiguous(memory_format=torch.channels_last) for x in (rgb, depth))
     if not isinstance(network, RedNet):
         rooms = torch.tensor([*map(network.rooms.index, batch.room)], device=device)

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from socialnav_agents.run_folder import FORMAT_VERSION, read_json
-from socialnav_env import PERSON, Action, Settings
+from socialnav_env import PERSON, Action, Settings, fill_depth_holes
 
 ABOUT_FILE = "frames.json"
 NUM_ENVS, EPISODE_STEPS = 32, 24  # short walks, so that frames come from many places
@@ -39,6 +39,11 @@ def planes_of(images: NDArray, device: torch.device | str = "cpu") -> torch.Tens
     """A camera's images as (batch, planes, height, width), from 0 to 1."""
     planes = torch.as_tensor(images, device=device).permute(0, 3, 1, 2)
     return planes / 255 if planes.dtype == torch.uint8 else planes.float()
+
+
+def depth_planes_of(images: NDArray, device: torch.device | str = "cpu") -> torch.Tensor:
+    """As `planes_of`, with lost pixels filled."""
+    return fill_depth_holes(planes_of(images, device)[:, 0], torch)[:, None]
 
 
 def _layout(count: int, size: tuple[int, int]) -> dict[str, tuple[tuple[int, ...], Any]]:

@@ -8,7 +8,7 @@ from stable_baselines3.common.utils import get_device
 from torch import nn
 
 from socialnav_agents.perception.encoder import fold_batch_norms
-from socialnav_agents.perception.frames import planes_of
+from socialnav_agents.perception.frames import depth_planes_of, planes_of
 from socialnav_agents.perception.rednet import LABELS, RedNet
 from socialnav_agents.perception.weights import NETWORK_FILE, load_network
 from socialnav_agents.run_folder import SHIPPED
@@ -63,7 +63,8 @@ class RedNetSegmenter:
         labels = self._labels.new_empty(len(rgb), *size, 1)
         for start in range(0, len(rgb), count):
             rows = slice(start, start + count)
-            colours, depths = (planes_of(images[rows], self._device) for images in (rgb, depth))
+            colours = planes_of(rgb[rows], self._device)
+            depths = depth_planes_of(depth[rows], self._device)
             classes = self._network.classify(colours, depths, size)
             labels[rows, ..., 0] = self._labels[classes]
         return labels.to(rgb.device) if is_on_gpu else labels.cpu().numpy()

@@ -55,6 +55,7 @@ class SequencePolicy(BasePolicy):
 
     own_arguments: tuple[str, ...] = ()  # a subclass's, which `save` keeps
     can_be_captured = False  # as a CUDA graph, so with no wait for the GPU and no changing shape
+    raw_sensors: tuple[str, ...] = ()  # those that it measures by, so none may be normalised
     task_turns = 1  # minibatches after which `extra_losses` repeats its choice of tasks
 
     def __init__(
@@ -96,6 +97,7 @@ class SequencePolicy(BasePolicy):
         self.tethered, self.mixed_precision = tethered, mixed_precision
         self.critic_keys = (critic_keys,) if isinstance(critic_keys, str) else tuple(critic_keys)
         self._groups = ObservationGroups(observation_space, self.critic_keys)
+        self.critic_size = self._groups.critic_size
         self.features_extractor = extractor = self.make_features_extractor()
         self._digests = type(extractor).forward is DigestingExtractor.forward
         self.features_dim = extractor.features_dim + MOTION * self.odometry
@@ -123,7 +125,7 @@ class SequencePolicy(BasePolicy):
         self.memory_size, self.state_size = memory_size, memory_size + POSE * self.odometry
         width = self.features_dim * self.reflexes + summary_size
         action_head = make_action_head(self.action_space)
-        self.heads = Heads(width, action_head, 1 + self.tethered, self._groups.critic_size)
+        self.heads = Heads(width, action_head, 1 + self.tethered, self.critic_size)
         extractor: Any = self.features_extractor
         names = getattr(self.action_space, "names", getattr(self.action_space, "axes", ()))
         if self.navigates and "stop" in names:
@@ -197,6 +199,22 @@ class SequencePolicy(BasePolicy):
         kept = {name: observations[name] for name in self.kept_sensors if name in observations}
         return kept | extractor.digest(seen | encoded) | for_critic
 
+    def perceive(self, observations: Any, state: Tensor, is_first: Tensor) -> tuple[Any, Tensor]:
+        """Do one step of the work that has a state and no gradient, such as tracking.
+
+        `DDPPO` stores the result, so that an update need not repeat it. A subclass that defines
+        this must make `unroll` call it for observations that have not been through it.
+
+        Args:
+            observations: From `preprocess`, (envs, …).
+            state: Before the step, (envs, state_size).
+            is_first: Whether an episode begins, (envs,).
+
+        Returns:
+            The observations and the state that `step` then takes.
+        """
+        return observations, state
+
     def unroll(self, observations: Any, state: Tensor, is_first: Tensor) -> Outputs:
         """Run the network over a sequence.
 
@@ -214,17 +232,20 @@ class SequencePolicy(BasePolicy):
         summary, memory, details = self.forward_memory(features, memory, is_first)
         seen = torch.cat([features, summary], dim=2) if self.reflexes else summary
         critic_inputs = None
-        if self.critic_keys and CRITIC_INPUTS in observations:
+        if self.critic_size and CRITIC_INPUTS in observations:
             critic_inputs = observations[CRITIC_INPUTS].unflatten(0, is_first.shape)
         parameters, values = self.heads(seen, critic_inputs)
         state = torch.cat([memory, pose], dim=1) if self.odometry else memory
         return Outputs(parameters, values, state, visuals, details)
 
-    def _encode(self, observations: Any) -> tuple[Tensor, Tensor]:
-        extractor: Any = self.features_extractor
+    def _autocast(self) -> torch.autocast:
         kind = self.device.type
         is_short = kind == "cuda" if self.mixed_precision is None else self.mixed_precision
-        with torch.autocast(kind, torch.bfloat16, enabled=is_short):
+        return torch.autocast(kind, torch.bfloat16, enabled=is_short)
+
+    def _encode(self, observations: Any) -> tuple[Tensor, Tensor]:
+        extractor: Any = self.features_extractor
+        with self._autocast():
             if self._digests:
                 features, visuals = extractor.encode(observations)
             else:

@@ -13,7 +13,13 @@ from torch import Tensor, nn
 from socialnav_agents.policies.columns import Surroundings, arrival_ramp, column_features
 from socialnav_agents.policies.images import ImageEncoder
 from socialnav_agents.policies.robot_sensors import reader_of
-from socialnav_env import PRIVILEGED_SENSORS, GoalSpace, Settings
+from socialnav_env import (
+    PRIVILEGED_SENSORS,
+    PROXIMITY_SENSORS,
+    GoalSpace,
+    Settings,
+    fill_depth_holes,
+)
 
 PER_METRE = 0.2  # brings positions in a house to about ±1
 GOAL_EMBEDDING = 32
@@ -174,7 +180,7 @@ class NavigationExtractor(DigestingExtractor):
         goal = sensors.get("objectgoal")
         if not is_navigation(observation_space) or not isinstance(goal, GoalSpace | None):
             raise ValueError(f"expected a SocialNav env's observation space: {observation_space}")
-        if use_proximity and not set(PRIVILEGED_SENSORS) <= set(sensors):
+        if use_proximity and not set(PROXIMITY_SENSORS) <= set(sensors):
             raise ValueError(
                 "use_proximity needs an env made with proximity_sensors=True, and critic_keys "
                 "without risk and social_compass"
@@ -183,7 +189,7 @@ class NavigationExtractor(DigestingExtractor):
         has_columns = hints and {"depth", "semantic"} <= set(cameras)
         if cameras and not channels and ("rgb" in cameras or not has_columns):
             raise ValueError(f"channels=() needs hints, and depth and semantic alone: {cameras}")
-        self._privileged = PRIVILEGED_SENSORS if use_proximity else ()
+        self._privileged = PROXIMITY_SENSORS if use_proximity else ()
         self._is_rgb_first = "rgb" in sensors and is_image_space_channels_first(sensors["rgb"])
         self._convolved = cameras if channels else []
         self.senses_arrival = has_columns or (hints and POINT_GOAL in sensors)
@@ -235,6 +241,8 @@ class NavigationExtractor(DigestingExtractor):
                 "`semantic` holds category ids, and these are not whole numbers; leave it out of "
                 "any normalisation, as with VecNormalize's norm_obs_keys"
             )
+        if "depth" in observations:
+            observations = observations | {"depth": fill_depth_holes(observations["depth"], torch)}
         gps, compass = observations["gps"], observations["compass"]
         goal = observations.get("objectgoal", torch.ones_like(compass)).flatten(1)
         digest = {"goal": goal} | {name: observations[name] for name in self._convolved}

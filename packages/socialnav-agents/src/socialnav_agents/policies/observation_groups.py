@@ -24,7 +24,9 @@ class ObservationGroups:
         sensors = getattr(space, "spaces", {})
         for name in critic_keys:
             if name not in sensors:
-                hint = "; give proximity_sensors=True" if name in PRIVILEGED_SENSORS else ""
+                hint = (
+                    f"; give {PRIVILEGED_SENSORS[name]}=True" if name in PRIVILEGED_SENSORS else ""
+                )
                 raise ValueError(f"critic_keys has {name!r}, which the env lacks{hint}")
             if is_navigation(space) and name in ENV_KEYS - {*PRIVILEGED_SENSORS}:
                 raise ValueError(

@@ -14,6 +14,7 @@ from socialnav_env.evaluation.metrics import as_text
 from socialnav_env.evaluation.results import REPORT_FILE, listed
 from socialnav_env.evaluation.tables import TextTable
 from socialnav_env.runtime.progress import progress_bar
+from socialnav_env.sim.privileged import PRIVILEGED_SENSORS
 from socialnav_env.sim.settings import Settings, settings_of
 
 EnvFlags: Any = env_flags(
@@ -21,7 +22,8 @@ EnvFlags: Any = env_flags(
         name: f"the agent's own, or else {as_flag_value(getattr(Settings, name))}"
         for name in settings_of("sensors", "robot")
     }
-    | {"split": "val; test with --checkpoint best", "proximity_sensors": "by --privileged"}
+    | {"split": "val; test with --checkpoint best"}
+    | dict.fromkeys(PRIVILEGED_SENSORS.values(), "by --privileged")
 )
 
 
@@ -49,8 +51,9 @@ def evaluate_command(
     """Score an agent, on val unless --split says otherwise, and write a report.
 
     Args:
-        agent: random, forward, oracle, social-oracle, frontier, pretrained, a run folder, an
-            exported .onnx file, or module:name.
+        agent: random, forward, oracle, social-oracle, frontier, pretrained,
+            pretrained-detections, pretrained-lidar, pretrained-gru, a run folder, an exported
+            .onnx file, or module:name.
         out: The folder for metrics.json, episodes.jsonl, video.mp4 and report.html.
         env: An id, or module:id for your own; by default the run's, or SocialObjectNav-v0.
         num_episodes: Play only this many.
@@ -60,7 +63,8 @@ def evaluate_command(
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
-        privileged: Declare that the agent reads risk, social_compass or a sensor of your own.
+        privileged: Declare that the agent reads risk, social_compass, people_states or a sensor
+            of your own.
         segmenter: Predict semantic and sge with this RedNet: a path, or pretrained.
         checkpoint: A run's steps of training, or best for the one with most SPL on val, which
             is then scored on test.

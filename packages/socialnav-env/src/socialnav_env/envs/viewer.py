@@ -12,6 +12,7 @@ from PIL import ImageDraw
 
 from socialnav_env.render.finishing import SMOOTHING, captioned, smooth
 from socialnav_env.render.floor_plan import FloorPlan
+from socialnav_env.render.forecasts import draw_forecasts
 from socialnav_env.render.palette import (
     AWARE,
     FLOOR,
@@ -49,6 +50,7 @@ class Viewer:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         self.paths: list[list[NDArray]] = [[] for _ in simulator.all_envs]
+        self.forecasts: dict[int, NDArray] = {}  # an agent's, by env, which the map then shows
         self._shape: tuple[int, ...] = SIDE, SIDE, 3  # of the latest picture, for idle envs
         self._backgrounds: dict[int, _Background] = {}
         # The agent's own images can be tiny or lack colour, so people get a larger one too.
@@ -192,6 +194,9 @@ class Viewer:
         hits = _lidar_hits(simulator, env)
         _mark(pen, plan, hits, 0.025, LIDAR)
         _draw_people(pen, plan, simulator.state.people[env])
+        if env in self.forecasts:
+            pose = robot["position"], robot["yaw"]
+            hits = np.vstack([hits, draw_forecasts(pen, plan, *pose, self.forecasts[env])])
         _mark(pen, plan, paths[-1, :1], simulator.settings.robot_radius + 0.02, ROBOT, PAPER)
 
         points = np.vstack([paths[:, 0], paths[-TRAIL_STEPS:].reshape(-1, 3), target, hits])

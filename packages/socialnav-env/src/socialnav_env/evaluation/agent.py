@@ -1,7 +1,7 @@
 """What the runner asks of an agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from socialnav_env.episodes.identity import Contents
 from socialnav_env.evaluation.results import Evaluation
 from socialnav_env.evaluation.view import EnvView
 from socialnav_env.sim.settings import Settings
+
+Follower = Callable[[dict[str, NDArray]], NDArray]
 
 
 class Observations(dict):
@@ -121,6 +123,15 @@ class Agent(ABC):
     def caveats(self, result: Evaluation) -> list[str]:
         """What else every output must say of these results, as sentences."""
         return []
+
+    def follow_episode(self) -> Follower | None:
+        """For replays: a new function that is given each observation of one episode in turn.
+
+        It takes a batch of one, and returns where the agent expects people, (people, paths,
+        moments, 4). The first moment is now. The values are metres forward and left of the robot,
+        their deviation in metres, and the path's probability.
+        """
+        return None
 
     def learning_curves(self) -> dict[str, list[tuple[float, float]]]:
         """By a metric's name, its value after so many steps of training."""

@@ -12,7 +12,7 @@ from socialnav_env.evaluation.agent import Agent, Turn, rows_of
 from socialnav_env.evaluation.results import Evaluation, listed
 from socialnav_env.evaluation.view import EnvView
 from socialnav_env.sim.presets import updated_arguments
-from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
+from socialnav_env.sim.privileged import PRIVILEGED_SENSORS, PROXIMITY_SENSORS
 from socialnav_env.sim.settings import Settings, as_stored, settings_of
 
 PROXIMITY = ("risk_radius", "compass_radius", "compass_sectors")
@@ -37,7 +37,7 @@ class LearnedAgent(Agent):
 
     def adopt(self, settings: Mapping[str, Any]) -> None:
         """Take those of these settings that make up an agent as its own."""
-        names = set(settings_of("sensors", "robot")) - {"proximity_sensors"}
+        names = set(settings_of("sensors", "robot")) - {*PRIVILEGED_SENSORS.values()}
         self._trained_with |= {name: value for name, value in settings.items() if name in names}
         own = Settings(**self._trained_with)
         self.actions, self.axes = own.actions, own.axes  # their names, by its own numbers
@@ -45,7 +45,7 @@ class LearnedAgent(Agent):
     @property
     def own_settings(self) -> dict[str, Any]:
         """Those that it was trained with and depends on."""
-        unread = () if set(self.privileged) & set(PRIVILEGED_SENSORS) else PROXIMITY
+        unread = () if set(self.privileged) & set(PROXIMITY_SENSORS) else PROXIMITY
         return {name: value for name, value in self._trained_with.items() if name not in unread}
 
     def env_arguments(self, requested: dict[str, Any]) -> dict[str, Any]:

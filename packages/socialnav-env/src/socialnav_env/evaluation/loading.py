@@ -13,8 +13,11 @@ from socialnav_env.runtime.importing import imported
 from socialnav_env.sim.terms import Term, check_terms
 
 AGENTS_GROUP = "socialnav.agents"
-SHIPPED_RUNS = ("pretrained", "pretrained-pointnav")
-ACCEPTED = f"{', '.join(BASELINES)}, pretrained, an .onnx file, a run folder, or module:name"
+SHIPPED_RUNS = (
+    "pretrained",
+    *(f"pretrained-{x}" for x in ("detections", "lidar", "gru", "pointnav")),
+)
+ACCEPTED = f"{', '.join([*BASELINES, *SHIPPED_RUNS])}, an .onnx file, a run folder, or module:name"
 
 
 def refuse_namesake(name: object, *files: str) -> None:

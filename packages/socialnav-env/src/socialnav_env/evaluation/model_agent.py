@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.episodes.identity import Contents
-from socialnav_env.evaluation.agent import Observations, Turn
+from socialnav_env.evaluation.agent import Follower, Observations, Turn
 from socialnav_env.evaluation.learned_agent import LearnedAgent
 from socialnav_env.evaluation.results import Evaluation, listed
 from socialnav_env.evaluation.streams import seed_streams
 from socialnav_env.evaluation.training_wrappers import TrainingWrappers, find_wrappers, normalise
 from socialnav_env.evaluation.view import EnvView
 from socialnav_env.render.canvas import CAMERA_SENSORS
-from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
+from socialnav_env.sim.privileged import PRIVILEGED_SENSORS
 from socialnav_env.sim.setting_fields import SENSORS
 from socialnav_env.sim.settings import as_stored
 
@@ -100,6 +100,10 @@ class ModelAgent(LearnedAgent):
             for name, space in offered.items()
             if name in (self._sensors or offered)
         }
+
+    def follow_episode(self) -> Follower | None:
+        policy = getattr(self._model, "policy", self._model)
+        return getattr(policy, "follow_episode", lambda: None)()
 
     def _require_spaces(self, offered: dict[str, Any], env: EnvView) -> None:
         model, wanted = self._model, self._sensors

@@ -61,7 +61,7 @@ def evaluate(
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
-        privileged: Those that the agent reads of `risk`, `social_compass` and your own sensors.
+        privileged: Those that the agent reads of `PRIVILEGED_SENSORS` and your own sensors.
         segmenter: Predicts `semantic` and `sge`.
         checkpoint: A run's steps of training, or "best" for the one with most SPL on `val`.
             The default split is then `test`.
@@ -103,7 +103,7 @@ def evaluate(
             result.overlap = _count_overlap(player, simulator, result, chosen_on)
             result.agent_caveats = player.caveats(result)
         if folder:
-            _write(result, player, simulator, replays, folder)
+            _write(result, player, chosen, simulator, replays, folder)
     return result
 
 
@@ -116,7 +116,12 @@ def _registered(env: str | None) -> dict[str, Any]:
 
 
 def _write(
-    result: Evaluation, agent: Agent, simulator: Simulator, replays: int, folder: Path
+    result: Evaluation,
+    agent: Agent,
+    chosen: Agent,
+    simulator: Simulator,
+    replays: int,
+    folder: Path,
 ) -> None:
     from socialnav_env.evaluation.report.page import write_report
 
@@ -124,7 +129,7 @@ def _write(
     try:
         result.write_episodes(folder)
         result.write_metrics(folder)
-        write_report(result, simulator, curves, replays, folder)
+        write_report(result, chosen, simulator, curves, replays, folder)
     except OSError as error:
         error.evaluation = result  # type: ignore[attr-defined]
         error.add_note(f"Every episode was played, and the files in {folder} are whole")

@@ -13,7 +13,7 @@ from socialnav_env.evaluation.agent import Agent, Turn, rows_of
 from socialnav_env.evaluation.recorder import Recorder
 from socialnav_env.evaluation.results import Evaluation
 from socialnav_env.sim.playlist import PlaylistEndedError
-from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
+from socialnav_env.sim.privileged import PRIVILEGED_SENSORS
 from socialnav_env.sim.settings import Settings
 from socialnav_env.sim.simulator import Envs
 from socialnav_env.sim.state import IDLE

@@ -15,7 +15,7 @@ from socialnav_env.evaluation.agent import Agent
 from socialnav_env.evaluation.results import Evaluation
 from socialnav_env.evaluation.runner import Progress, Runner
 from socialnav_env.evaluation.view import STATE, EnvView
-from socialnav_env.sim.sensors.proximity import PRIVILEGED_SENSORS
+from socialnav_env.sim.privileged import PRIVILEGED_SENSORS
 from socialnav_env.sim.simulator import ForEvaluation
 from socialnav_env.sim.terms import Sensor, Term, check_terms
 
@@ -50,9 +50,9 @@ class Trial:
         own, wanted = arguments.get("control"), requested.get("control", spec.kwargs.get("control"))
         if own and wanted and own != wanted and self.env_id != agent.env_id:
             raise ValueError(f"{agent.name} has control={own!r}, and {self.env_id} has {wanted!r}")
-        reads_proximity = bool(set(PRIVILEGED_SENSORS) & set(agent.privileged))
-        if reads_proximity or "proximity_sensors" in arguments:
-            arguments["proximity_sensors"] = reads_proximity
+        needed = {PRIVILEGED_SENSORS[x] for x in agent.privileged if x in PRIVILEGED_SENSORS}
+        for setting in needed | (arguments.keys() & PRIVILEGED_SENSORS.values()):
+            arguments[setting] = setting in needed
         if self.terms:
             arguments["terms"] = (*check_terms(spec.kwargs.get("terms")), *self.terms)
         if self.segmenter:

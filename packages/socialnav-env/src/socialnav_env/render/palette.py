@@ -8,7 +8,7 @@ from socialnav_env.scenes.categories import CATEGORIES, CATEGORY_IDS
 
 PAPER, INK, FLOOR = (246, 245, 242), (52, 54, 62), (205, 209, 216)
 ROBOT, PEOPLE, GOAL = (24, 103, 220), (226, 72, 51), (22, 178, 92)
-AWARE, LIDAR = (255, 196, 0), (0, 230, 255)
+AWARE, LIDAR, FORECAST = (255, 196, 0), (0, 230, 255), (140, 40, 200)
 _PLAIN = {"void": INK, "wall": (205,) * 3, "floor": (150,) * 3, "ceiling": PAPER, "person": PEOPLE}
 
 

@@ -71,6 +71,7 @@ class Settings:
     min_depth: float = _sensors(0.5, "The depth that reads as 0, metres", 0)
     max_depth: float = _sensors(5.0, "The depth that reads as 1, metres", 0.01)
     proximity_sensors: bool = _sensors(False, "Add risk and social_compass to the observation")
+    people_sensor: bool = _sensors(False, "Add the privileged people_states to the observation")
     action_sensor: bool = _sensors(False, "Add last_action to the observation")
     risk_radius: float = _sensors(3.0, "The range of risk, metres", 0.01)
     compass_radius: float = _sensors(6.0, "The range of social_compass, metres", 0.01)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from socialnav_env.evaluation.agent import Agent
 from socialnav_env.evaluation.metrics import HEADLINE, as_text
 from socialnav_env.evaluation.report.curves import Curves, draw_curves
 from socialnav_env.evaluation.report.video import choose_replays, make_video
@@ -18,6 +19,7 @@ MOST_LISTED = 2000  # collisions
 
 def write_report(
     result: Evaluation,
+    agent: Agent,
     scored: Simulator,
     curves: Curves,
     replays: int,
@@ -25,7 +27,9 @@ def write_report(
 ) -> None:
     chosen = choose_replays(result.episodes, replays)
     sensors = [*scored.settings.sensors, *result.privileged]
-    video, chapters = make_video(scored, sensors, chosen) if chosen else (b"", [])
+    # Replays have no wrappers, so what the agent saw through them cannot be repeated.
+    followers = [None if result.wrappers else agent.follow_episode() for _ in chosen]
+    video, chapters = make_video(scored, sensors, chosen, followers) if chosen else (b"", [])
     if video:
         write_whole(folder / VIDEO_FILE, video)
     counts = [each.get("num_people", scored.settings.num_people) for each in result.episodes]
@@ -45,6 +49,7 @@ def write_report(
         most_listed=MOST_LISTED,
         chapters=chapters,
         video=video,
+        has_forecasts=any(followers),
         curves=draw_curves(curves, result.selection),
     )
     write_whole(folder / REPORT_FILE, page.encode(errors="replace"))

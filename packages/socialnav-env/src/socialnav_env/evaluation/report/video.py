@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image as Pillow
 
 from socialnav_env.envs.base import EnvBatch
+from socialnav_env.evaluation.agent import Follower
 from socialnav_env.evaluation.runner import playlist_options
 from socialnav_env.scenes.mesh import Image
 from socialnav_env.sim.simulator import ForEvaluation, Simulator
@@ -45,8 +46,12 @@ def make_video(
     scored: Simulator,
     sensors: Collection[str],
     replays: Sequence[dict[str, Any]],
+    followers: Sequence[Follower | None],
 ) -> tuple[bytes, list[Chapter]]:
-    """`sensors` are those that the agent had, and the only ones shown."""
+    """`sensors` are those that the agent had, and the only ones shown.
+
+    `followers` has the agent's `follow_episode()` for each of `replays`.
+    """
     options: dict[str, Any] = {"fps": FRAMES_PER_SECOND, "macro_block_size": 2, "quality": 6}
     options |= {"output_params": ["-preset", "veryfast"], "format": "mp4"}
     video = io.BytesIO()
@@ -56,9 +61,9 @@ def make_video(
     arguments["segmenter"] = scored.labeller and scored.labeller.segmenter
     env, chapters, count = EnvBatch(1, None, "rgb_array", arguments), [], 0
     with contextlib.closing(env), imageio.get_writer(video, **options) as writer:
-        for episode in replays:
+        for episode, follower in zip(replays, followers, strict=True):
             start = count / FRAMES_PER_SECOND
-            for frame in _film(env, sensors, episode):
+            for frame in _film(env, sensors, episode, follower):
                 writer.append_data(frame)
                 count += 1
             Pillow.fromarray(frame[:, -len(frame) :]).save(picture := io.BytesIO(), "JPEG")
@@ -66,13 +71,19 @@ def make_video(
     return video.getvalue(), chapters
 
 
-def _film(env: EnvBatch, sensors: Collection[str], episode: dict[str, Any]) -> Iterator[Image]:
+def _film(
+    env: EnvBatch, sensors: Collection[str], episode: dict[str, Any], follower: Follower | None
+) -> Iterator[Image]:
     options = playlist_options(env.simulator.settings, [episode["episode"]], episode["seed"])
-    env.reset(env.simulator.all_envs, np.random.default_rng(0), True, options)
+    outputs = env.reset(env.simulator.all_envs, np.random.default_rng(0), True, options)
     for step, action in enumerate(episode["actions"]):
+        if follower:
+            env.viewer.forecasts[0] = follower(outputs.observations)
         if step >= episode["steps"] - MAX_STEPS:
             yield env.viewer.draw_senses(0, sensors)
         outputs = env.step(action if isinstance(action, list) else int(action))[0]
         if outputs.endings:  # which a random crowd model can bring sooner
             break
+    if follower:
+        env.viewer.forecasts[0] = follower(outputs.observations)
     yield from [env.viewer.draw_senses(0, sensors)] * PAUSE_FRAMES

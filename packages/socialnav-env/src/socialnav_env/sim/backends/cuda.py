@@ -162,7 +162,7 @@ class CudaBackend(Backend):
         host, mirror = self.simulator, self._mirror
         if not mirror.follow(host.pool.arenas) and host.state is self._bound:
             return
-        pairs = zip(self._bound, host.state, strict=True)
+        pairs: Any = zip(self._bound, host.state, strict=True)
         mirror.forget(*(old for old, new in pairs if old is not new))
         self._programs.clear()
         self._bound = host.state

@@ -51,9 +51,16 @@ def _is_behind_another(rules: Record, eye: Vec, people: NDArray, number: int) ->
     return False
 
 
+@inlined
+def clear_rows(rows_out: NDArray) -> None:
+    for row in range(ROWS):
+        for column in range(COLUMNS):
+            rows_out[row, column] = ZERO
+
+
 @portable
-def _insert(values: tuple[float, float, float, float], rows_out: NDArray) -> None:
-    """Keeping the nearest first."""
+def insert_row(mark: float, values: tuple[float, float, float, float], rows_out: NDArray) -> None:
+    """Keeping the nearest first. `mark` goes in the first column, and is above 0."""
     square, place = values[0] * values[0] + values[1] * values[1], ROWS
     while place:
         above = rows_out[place - 1]
@@ -64,7 +71,7 @@ def _insert(values: tuple[float, float, float, float], rows_out: NDArray) -> Non
         place -= 1
     if place < ROWS:
         row = rows_out[place]
-        row[0], (row[1], row[2], row[3], row[4]) = ONE, values
+        row[0], (row[1], row[2], row[3], row[4]) = mark, values
 
 
 @Kernel
@@ -73,9 +80,7 @@ def detect_people(
 ) -> None:
     rules, robot, people, rows = state.rules[0], state.robots[env], state.people[env], out[env]
     position, half = load(robot.position), rules.detection_fov * (PI / f32(360))
-    for row in range(ROWS):
-        for column in range(COLUMNS):
-            rows[row, column] = ZERO
+    clear_rows(rows)
     for number in range(len(people)):
         key = fold(noise_key(robot, DETECTIONS), number)
         if not visible[env, number] or uniform(key, 0) < rules.detection_miss_rate:
@@ -88,9 +93,9 @@ def detect_people(
         place, speed = rules.detection_noise, VELOCITY_NOISE * rules.detection_noise
         forward, left = place * nearly_normal(key, 1) - back, place * nearly_normal(key, 2) - right
         velocity = speed * nearly_normal(key, 3) - along, speed * nearly_normal(key, 4) - across
-        _insert((forward, left, velocity[0], velocity[1]), rows)
+        insert_row(ONE, (forward, left, velocity[0], velocity[1]), rows)
     key = fold(noise_key(robot, DETECTIONS), -2)
     if uniform(key, 0) < rules.detection_false_rate:
         gap = rules.detection_range * math.sqrt(uniform(key, 1))
         bearing = f32(2) * half * (uniform(key, 2) - HALF)
-        _insert((gap * math.cos(bearing), gap * math.sin(bearing), ZERO, ZERO), rows)
+        insert_row(ONE, (gap * math.cos(bearing), gap * math.sin(bearing), ZERO, ZERO), rows)

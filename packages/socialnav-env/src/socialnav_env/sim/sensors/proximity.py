@@ -12,14 +12,13 @@ from socialnav_env.runtime.vectors import PI, floor, load, sub
 from socialnav_env.sim.parts import LIGHT, Observation, Part, Setup, Stage
 from socialnav_env.sim.people.distances import gap_to
 from socialnav_env.sim.pool import World
+from socialnav_env.sim.privileged import PROXIMITY_SENSORS
 from socialnav_env.sim.state import State
-
-PRIVILEGED_SENSORS = ("risk", "social_compass")
 
 
 def declare(setup: Setup) -> Part:
     risk, compass = setup.zeros(1), setup.zeros(setup.settings.compass_sectors)
-    arrays = dict(zip(PRIVILEGED_SENSORS, (risk, compass), strict=True))
+    arrays = dict(zip(PROXIMITY_SENSORS, (risk, compass), strict=True))
     part = Part(arrays=arrays, info=arrays)
     if setup.rows:
         part.sense.append(Stage(sense_people, risk, compass, cost=LIGHT))

@@ -15,6 +15,7 @@ from socialnav_env.evaluation.baselines.frontier.routing import solve
 from socialnav_env.evaluation.baselines.frontier.steering import choose_action
 from socialnav_env.evaluation.baselines.frontier.tracking import follow, length
 from socialnav_env.evaluation.view import EnvView, simulator_of
+from socialnav_env.render.depth_holes import fill_depth_holes
 from socialnav_env.runtime.heap import ENTRY
 from socialnav_env.runtime.jit import FAR, Record, f32, inlined
 from socialnav_env.runtime.launch import Kernel
@@ -133,10 +134,12 @@ class FrontierAgent(Agent):
         agents["row"][envs], agents["is_first"][envs] = np.arange(len(envs)), is_first
         agents["has_labels"], agents["finds_objects"] = "semantic" in seen, "objectgoal" in seen
         agents["goal"][envs] = self._categories[seen["objectgoal"]] if "objectgoal" in seen else -1
-        depths = np.ascontiguousarray(seen["depth"][..., 0])
+        depths = np.ascontiguousarray(fill_depth_holes(seen["depth"][..., 0]))
         labels = (
             seen["semantic"][..., 0] if "semantic" in seen else np.zeros(depths.shape, np.uint8)
         )
+        # A filled pixel may have the depth of what is in front, which would misplace a goal.
+        labels = labels * ((depths == seen["depth"][..., 0]) | (labels == PERSON))
         labels, places = np.ascontiguousarray(labels), seen["gps"] - self._middles[envs]
         poses = np.hstack([places, seen["compass"], seen.get(POINT_GOAL, seen["gps"])])
         own = self._hints, self._memory, self._scratch
