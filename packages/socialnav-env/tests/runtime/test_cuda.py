@@ -39,7 +39,7 @@ def launches():
         envs = PredictedLabels(envs, lambda rgb, depth, size: np.zeros((len(rgb), *size), int))
         envs.reset(seed=0)
         envs.step(np.ones(1, int))
-        options |= {"sensors": SENSORS}
+        options |= {"sensors": SENSORS, "people_sensor": True}
         gym.make_vec("SocialLidarNav-v0", 1, device="cuda", noise="realistic", **options).reset()
         options |= {"require_in_view": True, "social_metrics": True}
         options |= {"people_behaviour": "natural", "crowd": "social_force"}

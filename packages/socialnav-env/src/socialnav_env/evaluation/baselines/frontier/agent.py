@@ -138,8 +138,7 @@ class FrontierAgent(Agent):
         labels = (
             seen["semantic"][..., 0] if "semantic" in seen else np.zeros(depths.shape, np.uint8)
         )
-        # A filled pixel may have the depth of what is in front, which would misplace a goal.
-        labels = labels * ((depths == seen["depth"][..., 0]) | (labels == PERSON))
+        labels = np.where(depths == seen["depth"][..., 0], labels, np.uint8(mapping.FILLED))
         labels, places = np.ascontiguousarray(labels), seen["gps"] - self._middles[envs]
         poses = np.hstack([places, seen["compass"], seen.get(POINT_GOAL, seen["gps"])])
         own = self._hints, self._memory, self._scratch

@@ -26,6 +26,7 @@ SEEN, SOLID, WALL, BLOCKED, TIGHT, SHUT, GOAL, ARRIVAL, LEAD, HINT, LANE, EMPTY,
     1 << bit for bit in range(13)
 )
 REACH_M = float((SIDE // 2 - BORDER - 2) * CELL_M)  # from the middle, along either axis
+FILLED = 255  # the label of a pixel whose depth is a guess, which could misplace a goal or a floor
 LOWEST_M = f32(0.12)  # the least height of an obstacle, which leaves out rugs and thresholds
 TIGHT_M = f32(0.4)  # beyond the robot's hull
 ARRIVAL_SHARE = f32(0.8)  # of the distance at which the goal counts as found
@@ -147,6 +148,8 @@ def look(
         sighting.range, clear = FAR, ZERO
         for row in range(height):
             reading, label = depth[row, column], labels[row, column]
+            if label == FILLED:
+                continue
             ahead = metres_ahead(rules, reading)
             rise, place = slope_of(row, height, focal) * ahead, eye + ray * ahead
             cell, is_measured = cell_of(place), ZERO < reading < ONE
