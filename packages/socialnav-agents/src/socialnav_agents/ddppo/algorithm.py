@@ -362,7 +362,9 @@ class DDPPO(BaseAlgorithm):
         preprocess = functools.partial(self._acting.run, "preprocess", policy.preprocess)
         act = functools.partial(self._acting.run, "step", policy.step)
         steps_before, length = self.num_timesteps, self.n_steps
-        perceive = functools.partial(self._acting.run, "perceive", policy.perceive)
+        perceive = policy.perceive
+        if type(policy).perceive is not SequencePolicy.perceive:  # a graph would copy its inputs
+            perceive = functools.partial(self._acting.run, "perceive", perceive)
         observations, live = preprocess(feed.observations), policy.heads.acting
         seen, state = perceive(observations, self._state, feed.is_first)
         head, action_shape = policy.heads.action_head, self.action_space.shape or ()

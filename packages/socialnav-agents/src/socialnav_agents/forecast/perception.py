@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -118,9 +118,9 @@ class Perception(nn.Module):
             met, people, scans = self.lidar(seen["lidar"], pose, scans)
         else:
             met, people = (seen[name].permute(1, 2, 0).contiguous() for name in READINGS[2:])
-        sensor = self.lidar or self.camera
-        if sensor is None or self.source == "detections":
+        if self.source == "detections":
             return met, sensing.read_detections(seen["detections"]), scans
+        sensor: Any = self.lidar or self.camera
         return met, sensor.detect(people), scans
 
     def _look(self, looked: Tensor, yaw: Tensor) -> tuple[Tensor, Tensor]:

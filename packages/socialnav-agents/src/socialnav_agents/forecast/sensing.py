@@ -44,7 +44,7 @@ def _cluster(points: Tensor, width: float) -> tuple[Tensor, Tensor, Tensor]:
     order = 1e-5 * torch.arange(len(ranges), device=ranges.device)[:, None]
     ranges = ranges + order  # which breaks ties
     for _ in range(MOST_DETECTIONS):
-        # Signs are several times faster on the CPU than comparisons and masks.
+        # The signs give masks of 0 and 1 as floats, with no conversion from booleans.
         is_nearest = (ranges.amin(dim=0) - ranges).sign_().add_(1)
         seed = (points * is_nearest).sum(dim=1, keepdim=True) / is_nearest.sum(dim=0)
         margin = (width - length(points - seed)).minimum(NOTHING_M / 2 - ranges)
