@@ -117,6 +117,9 @@ def _draw_crowd(index: int) -> Scenario:
         if min(map(abs, gaps)) >= APART_M:
             routes.append((start, end))
     people = tuple(Person((a.real, a.imag), ((b.real, b.imag),)) for a, b in routes[1:])
+    if count == CROSSING_PEOPLE:  # CrowdNav's set off from rest, as does anyone with a yaw
+        yaws = (math.atan2((a - b).real, (a - b).imag) for a, b in routes[1:])
+        people = tuple(person._replace(yaw=yaw) for person, yaw in zip(people, yaws, strict=True))
     return Scenario(name, (0, RADIUS_M), 0, (0, -RADIUS_M), HALL_GOAL, people)
 
 

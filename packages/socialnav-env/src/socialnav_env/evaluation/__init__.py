@@ -5,6 +5,7 @@ file that marks a finished evaluation. `Episodes` is a sequence of lines of `epi
 """
 
 from socialnav_env.evaluation.agent import Agent, Turn
+from socialnav_env.evaluation.baselines import planner
 from socialnav_env.evaluation.comparison import compare
 from socialnav_env.evaluation.learned_agent import LearnedAgent
 from socialnav_env.evaluation.loading import refuse_namesake
@@ -42,6 +43,7 @@ __all__ = [
     "evaluate",
     "find_wrappers",
     "paired_differences",
+    "planner",
     "refuse_namesake",
     "summarise",
 ]

@@ -38,7 +38,7 @@ def new_points(lanes: int) -> NDArray[np.float32]:
 
 
 @inlined
-def _stoppable(rules: Record, room: float, acceleration: float) -> float:
+def stoppable(rules: Record, room: float, acceleration: float) -> float:
     """The highest speed for one step from which it can still stop within `room`."""
     half = HALF * acceleration * rules.step_duration
     return min(
@@ -50,11 +50,11 @@ def _stoppable(rules: Record, room: float, acceleration: float) -> float:
 def steer(rules: Record, motion: Motion, target: Vec, room: float, speed: float) -> Pair:
     """Towards a point, so as to stop within `room`. At a negative `speed` it drives backwards."""
     right, _, back = to_frame(direction(motion.position, target), motion.yaw)
-    size = min(abs(speed), _stoppable(rules, room, rules.max_acceleration))
+    size = min(abs(speed), stoppable(rules, room, rules.max_acceleration))
     if rules.is_holonomic:
         return -back * size / rules.max_speed, -right * size / rules.max_speed
     error = math.atan2(right, back) if speed < ZERO else math.atan2(-right, -back)
-    rate = min(_stoppable(rules, abs(error), rules.max_turn_acceleration), rules.max_turn_rate)
+    rate = min(stoppable(rules, abs(error), rules.max_turn_acceleration), rules.max_turn_rate)
     radius = ground_distance(motion.position, target) / max(f32(2) * abs(right), f32(1e-3))
     size = min(size, radius * rules.max_turn_rate) * max(ONE - abs(error) / WIDEST_ERROR, ZERO)
     forward = -size / rules.max_reverse_speed if speed < ZERO else size / rules.max_speed
