@@ -1,4 +1,4 @@
-"""Tune the planners' parameters on `val`, by an evolution strategy that starts at their defaults."""
+"""Tune the planners on `val`, by an evolution strategy that starts at their defaults."""
 
 import numpy as np
 import tyro

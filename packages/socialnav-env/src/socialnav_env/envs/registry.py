@@ -26,6 +26,16 @@ ENVIRONMENTS: dict[str, dict[str, Any]] = {
         "end_on_scene_collision": True,
         "sensors": ("lidar", "velocity", "waypoints"),
     },
+    "SocialFollow-v0": {
+        "goal": "person",
+        "num_people": 1,
+        "control": "velocity",
+        "step_duration": 0.1,
+        "max_reverse_speed": 1.0,
+        "max_steps": 1500,
+        "exploration_reward": 0.0,
+        "sensors": ("depth", "semantic", "velocity"),
+    },
 }
 
 for _id, _arguments in ENVIRONMENTS.items():

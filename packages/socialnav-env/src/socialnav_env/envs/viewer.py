@@ -178,6 +178,8 @@ class Viewer:
         simulator, (plan, _, image, _) = self._simulator, self._background(env)
         robot, image = simulator.state.robots[env], image.copy()
         pen, target = ImageDraw.Draw(image, "RGBA"), robot["episode"]["target"]["position"]
+        if simulator.settings.goal == "person":
+            target = simulator.state.people["position"][env, 0]
         if not simulator.dataset.goal_names:
             _mark(pen, plan, target, 0.25, GOAL, PAPER)
 
@@ -212,7 +214,7 @@ class Viewer:
         box = x0 * SMOOTHING, y0 * SMOOTHING, x1 * SMOOTHING, y1 * SMOOTHING
         image.paste(large.reduce(SMOOTHING, box), (x0, y0))
         robot, names = self._simulator.state.robots[env], self._simulator.dataset.goal_names
-        name = names[robot["episode"]["goal"]] if names else "point"
+        name = names[robot["episode"]["goal"]] if names else self._simulator.settings.goal
         outcome = self._simulator.task.outcomes[robot["outcome"]]
         if robot["outcome"] == HUMAN_COLLISION:
             outcome = "robot hit person" if robot["caused_collision"] else "person hit robot"

@@ -30,10 +30,11 @@ from socialnav_env.scenes.navigation.geodesic import (
     solve_fields_to,
 )
 from socialnav_env.scenes.navigation.surface import random_point
-from socialnav_env.scenes.scene import Scene, SceneNeeds, generate_scene
+from socialnav_env.scenes.scene import Scene, SceneNeeds, generate_scene, scene_of
 
 # Each split's house seeds. No seed is in two of them.
 HOUSE_SEEDS = {"train": range(10_000), "val": range(10_000, 10_100), "test": range(10_100, 10_200)}
+WALLS = "walls"  # a split of bare layouts, as large as train
 EPISODES_PER_HOUSE = {"train": 10_000, "val": 10, "test": 10}
 EPISODES_PER_FILE = {"train": 10_000, "val": 100, "test": 100}
 GOALS_PER_HOUSE = 10
@@ -53,15 +54,19 @@ class GeneratedDataset(Dataset):
         finds_objects: bool,
         view_point_distance: float,
     ) -> None:
-        if split not in HOUSE_SEEDS:
+        is_walls = split == WALLS and files is None
+        if is_walls and finds_objects:
+            raise ValueError(f"split={WALLS!r} has no objects to find. {POINT_NAV_ADVICE}")
+        if split not in HOUSE_SEEDS and not is_walls:
             raise ValueError(
                 f"split={split!r} needs `episodes`; generated episodes have the splits "
-                f"{', '.join(HOUSE_SEEDS)} and, without `scenes`, scenarios and crowds"
+                f"{', '.join(HOUSE_SEEDS)} and, without `scenes`, scenarios, crowds and walls"
             )
         self._split, self._files, self._needs = split, files, needs
         self._view_point_distance = view_point_distance
-        self.per_scene = (EPISODES_PER_HOUSE if files is None else EPISODES_PER_FILE)[split]
-        self.scene_count = len(HOUSE_SEEDS[split] if files is None else files)
+        like = "train" if is_walls else split
+        self.per_scene = (EPISODES_PER_HOUSE if files is None else EPISODES_PER_FILE)[like]
+        self.scene_count = len(HOUSE_SEEDS[like] if files is None else files)
         self.goal_names = GOAL_CATEGORIES if finds_objects else ()
         self.goal_categories = tuple(CATEGORY_IDS[name] for name in self.goal_names)
 
@@ -133,6 +138,10 @@ class GeneratedDataset(Dataset):
 
 
 def generate_house(split: str, number: int, needs: SceneNeeds) -> Scene:
+    if split == WALLS:
+        from socialnav_env.scenes.houses.walls import build_walls  # which imports SciPy
+
+        return scene_of(house_name(split, number), build_walls(number), needs)
     goals = [GOAL_CATEGORIES[goal] for goal in _house_goals(number)]
     return generate_scene(house_name(split, number), HOUSE_SEEDS[split][number], goals, needs)
 

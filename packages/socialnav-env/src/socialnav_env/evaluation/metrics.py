@@ -6,6 +6,7 @@ from typing import Any
 
 from socialnav_env.sim import motion_metrics, scoring, social_metrics
 from socialnav_env.sim.parts import MetricFormat
+from socialnav_env.sim.task import GOALS
 
 Formats = Mapping[str, MetricFormat]
 
@@ -16,6 +17,16 @@ REPORTED = {name: _FORMATS[name] for name in (*HEADLINE, *_FORMATS)} | {
     "start_distance": MetricFormat("Start distance, m", ".2f"),
     "reward": MetricFormat("Reward", ".2f"),
 }
+
+
+def formats_for(goal: str) -> dict[str, MetricFormat]:
+    """The built-in metrics that apply to a kind of goal."""
+    formats = REPORTED | getattr(GOALS[goal], "FORMATS", {})
+    return {name: each for name, each in formats.items() if each}
+
+
+def headline_for(goal: str) -> tuple[str, ...]:
+    return getattr(GOALS[goal], "HEADLINE", HEADLINE)
 
 
 def by_key(terms: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:

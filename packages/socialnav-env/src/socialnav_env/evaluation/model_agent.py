@@ -39,6 +39,8 @@ class ModelAgent(LearnedAgent):
         self._assumed: list[str] = []
         settings = _settings_in_spaces(model, self._sensors)
         if self._records:
+            if self._records[-1]["settings"].get("goal") == "person":  # it has a point's sensor
+                settings.pop("goal", None)
             settings = self._records[-1]["settings"] | settings
             self.terms = [
                 term

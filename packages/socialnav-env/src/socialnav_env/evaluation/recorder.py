@@ -57,7 +57,7 @@ class Recorder:
             "scene": scene,
             **({"scenario": scenario} if scenario else {}),
             **({"num_people": int(np.count_nonzero(present))} if is_varied else {}),
-            "goal": names[robot["episode"]["goal"]] if names else "point",
+            "goal": names[robot["episode"]["goal"]] if names else simulator.settings.goal,
             "outcome": simulator.task.outcomes[robot["outcome"]],
             **({"person_hit": int(robot["hit"])} if robot["outcome"] == HUMAN_COLLISION else {}),
             **{name: value if math.isfinite(value) else None for name, value in metrics.items()},

@@ -11,7 +11,7 @@ from typing import Any
 
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.episodes.scenario_splits import SCENARIO_SPLITS
-from socialnav_env.evaluation.metrics import REPORTED, Formats, formats_of, intruded
+from socialnav_env.evaluation.metrics import Formats, formats_for, formats_of, intruded
 from socialnav_env.evaluation.statistics import break_down, resampled_unit, summarise
 from socialnav_env.runtime.folders import hold_lock, write_whole
 from socialnav_env.sim.settings import EPISODE_FILE_SUFFIXES, PLACE_SETTINGS, Settings, as_stored
@@ -72,7 +72,7 @@ class Evaluation:
     @property
     def formats(self) -> Formats:
         """How each metric is shown, by its key."""
-        return REPORTED | formats_of(self.terms)
+        return formats_for(self.settings["goal"]) | formats_of(self.terms)
 
     @property
     def outcomes(self) -> list[str]:
@@ -87,7 +87,7 @@ class Evaluation:
         """The built-in id whose defaults `changed_settings` differ from."""
         if self.env in ENVIRONMENTS:
             return self.env
-        return "SocialPointNav-v0" if self.settings["goal"] == "point" else "SocialObjectNav-v0"
+        return next(k for k, each in ENVIRONMENTS.items() if each["goal"] == self.settings["goal"])
 
     @functools.cached_property
     def metrics(self) -> dict[str, Any]:

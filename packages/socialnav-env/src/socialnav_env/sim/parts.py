@@ -78,6 +78,7 @@ class Part:
 
     Attributes:
         begin, step, sense: Stages for the start of an episode, for a step, and for observing.
+        after_scoring: A goal's stages that add to the step's reward and the episode's metrics.
         arrays: What the stages write outside `State`, with the env axis first. Each is saved under
             its name, and is zero after loading a state that lacks it.
         observations: By key.
@@ -90,6 +91,7 @@ class Part:
     begin: list[AnyStage] = field(default_factory=list)
     step: list[AnyStage] = field(default_factory=list)
     sense: list[AnyStage] = field(default_factory=list)
+    after_scoring: list[AnyStage] = field(default_factory=list)
     arrays: dict[str, NDArray] = field(default_factory=dict)
     observations: dict[str, Observation] = field(default_factory=dict)
     info: dict[str, NDArray] = field(default_factory=dict)

@@ -26,6 +26,7 @@ SMALL_CROWD = 32  # people; more need a grid, and must fit their scene
 LEAST_JOURNEY_M = 60  # that a preset or a continuous robot has the steps for, unless told otherwise
 AXES = {"discrete": (), "velocity": ("forward", "turn"), "holonomic": ("forward", "left")}
 EPISODE_FILE_SUFFIXES = (".json", ".json.gz", *SCENARIO_SUFFIXES)
+SUCCESS_DISTANCES = {"object": 0.1, "point": 0.2, "person": 0.0}  # nobody arrives at a person
 # Metres beyond the robot's hull, for the distances that follow its radius unless they are given.
 MARGINS = {"collision_distance": 0.12, "personal_space": 0.32}
 
@@ -50,12 +51,12 @@ class Settings:
     docs/task.md lists each with its default and unit, as does `socialnav evaluate --help`.
     """
 
-    goal: str = choice("What to find; the environment's id sets it", "object", "point")
+    goal: str = choice("What to find; the environment's id sets it", "object", "point", "person")
     scenes: str | None = _place(None, "A scene folder or file; by default, generated houses")
     episodes: str | None = _place(
         None, "A Habitat dataset folder or file, or a YAML file of scenarios; by default, generated"
     )
-    split: str = option("train", "train, val, test, scenarios, crowds, or any split of `episodes`")
+    split: str = option("train", "train, val, test, scenarios, crowds, walls, or one of `episodes`")
     scene_up: str = choice("The upward axis of the scenes' meshes", "auto", *UP_AXES)
     scene_scale: float | None = option(None, "The metres in one unit of the meshes", 1e-6)
     scene_dataset_config: str | None = _place(
@@ -159,8 +160,11 @@ class Settings:
     people_stay_time: float = option(10.0, "Natural people's mean stay or talk, seconds", 0)
 
     success_distance: float | None = option(
-        None, "Metres to a view point (by default 0.1) or to a point goal (0.2)", 0.001
+        None, "Metres to a view point (by default 0.1) or to a point goal (0.2)", 0
     )
+    follow_min_distance: float = option(1.0, "To follow someone is to be this far, metres", 0)
+    follow_max_distance: float = option(2.0, "And no farther than this, metres", 0)
+    follow_steps: int = option(400, "Following for so many steps is success", 1, 100_000)
     view_point_distance: float = option(
         1.0, "Generated view points are this near their object, metres", 0.1, 10
     )
@@ -174,6 +178,8 @@ class Settings:
 
     success_reward: float = option(2.5, "Reward for success")
     progress_reward: float = option(1.0, "Reward for each metre nearer the goal")
+    following_reward: float = option(0.04, "Reward for each step at the distance for following")
+    facing_reward: float = option(0.06, "Reward for facing that person, within 3 m")
     slack_penalty: float = option(0.001, "Cost of each step")
     exploration_reward: float = option(0.25, "Reward for a first step in a voxel")
     exploration_decay: float = option(0.995, "The factor by which it falls each step", 0, 1)
@@ -224,12 +230,13 @@ class Settings:
             steps = max(least, math.ceil(LEAST_JOURNEY_M / self.longest_step - 1e-6))
             object.__setattr__(self, "max_steps", min(steps, 100_000))
         if self.success_distance is None:
-            object.__setattr__(self, "success_distance", 0.1 if self.goal == "object" else 0.2)
+            object.__setattr__(self, "success_distance", SUCCESS_DISTANCES[self.goal])
         for name, margin in MARGINS.items():
             if getattr(self, name) is None:
                 object.__setattr__(self, name, round(self.robot_radius + margin, 6))
         if self.scene_steps is None:  # a GPU would otherwise wait for houses to be built
             object.__setattr__(self, "scene_steps", 20_000 if self.device == "cpu" else 500_000)
+        self._check_goal()
         self._check_people()
         self._check_robot()
         if self.uses_gpu and (self.renderer != "builtin" or self.crowd not in COMPILED_CROWDS):
@@ -256,6 +263,22 @@ class Settings:
                 raise FileNotFoundError(f"scenes={self.scenes!r} does not exist; {accepted}")
             if not self.scenes.lower().endswith(SCENE_SUFFIXES):
                 raise ValueError(f"scenes={self.scenes!r} is not a scene; {accepted}")
+
+    def _check_goal(self) -> None:
+        follows = self.goal == "person"
+        if self.success_distance != 0 if follows else self.success_distance < 0.001:  # type: ignore[operator]
+            accepted = "0, and follow_max_distance" if follows else "0.001 or more"
+            raise ValueError(
+                f"success_distance={self.success_distance} is not accepted; give {accepted}"
+            )
+        if follows and not self.has_people:
+            raise ValueError("num_people=0 is not accepted, since it leaves nobody to follow")
+        if self.follow_min_distance >= self.follow_max_distance:
+            raise ValueError("follow_min_distance must be below follow_max_distance")
+        if follows and self.follow_steps > self.max_steps:
+            raise ValueError(
+                f"follow_steps={self.follow_steps} cannot be reached in max_steps={self.max_steps}"
+            )
 
     def _check_people(self) -> None:
         if self.has_scenarios and self.has_people:

@@ -4,23 +4,34 @@ import importlib
 import pkgutil
 from collections.abc import Collection, Sequence
 from dataclasses import fields
+from types import ModuleType
+from typing import Any
 
 from gymnasium import spaces
 
-from socialnav_env.sim import episode, motion_metrics, scoring, sensors, social_metrics, term_parts
-from socialnav_env.sim.goals import object as object_goal
-from socialnav_env.sim.goals import point as point_goal
+from socialnav_env.sim import (
+    episode,
+    goals,
+    motion_metrics,
+    scoring,
+    sensors,
+    social_metrics,
+    term_parts,
+)
 from socialnav_env.sim.parts import Part, Setup
 from socialnav_env.sim.people import crowd
 from socialnav_env.sim.people.crowd_models import CrowdModel
 from socialnav_env.sim.robots import continuous, discrete, steps
 from socialnav_env.sim.terms import Term
 
-GOALS = {"object": object_goal, "point": point_goal}
-SENSOR_MODULES = [
-    importlib.import_module(f"{sensors.__name__}.{each.name}")
-    for each in pkgutil.iter_modules(sensors.__path__)
-]
+
+def _modules_of(package: ModuleType) -> dict[str, Any]:
+    names = [each.name for each in pkgutil.iter_modules(package.__path__)]
+    return {name: importlib.import_module(f"{package.__name__}.{name}") for name in names}
+
+
+GOALS = {name: each for name, each in _modules_of(goals).items() if hasattr(each, "declare")}
+SENSOR_MODULES = [*_modules_of(sensors).values()]
 
 
 class Task(Part):
@@ -42,14 +53,18 @@ class Task(Part):
         privileged: Collection[str] | None,
     ) -> None:
         super().__init__()
+        goal = GOALS[setup.settings.goal].declare(setup)
+        if taken := [term for term in terms if term.key in goal.rewards | goal.metrics]:
+            raise ValueError(f"the {taken[0]} needs another name, since this goal has its key")
         parts = [
             episode.declare(setup),
             (continuous if setup.settings.is_continuous else discrete).declare(setup),
-            GOALS[setup.settings.goal].declare(setup),
             crowd.declare(setup, crowd_model),
             steps.declare_endings(setup),
             term_parts.declare_endings(setup, terms),
+            goal,
             scoring.declare(setup),
+            Part(step=goal.after_scoring),
             social_metrics.declare(setup) if measures else None,
             motion_metrics.declare(setup) if measures else None,
             Part(sense=[lambda backend, envs: backend.relabel(envs)]) if relabels else None,

@@ -67,24 +67,8 @@ class Detour(NamedTuple):
     until: int  # the step of the episode at which it ends
 
 
-class ContinuousSocialOracle:
-    def __init__(self, simulator: Simulator) -> None:
-        self._simulator, self._foresight = simulator, Foresight(simulator)
-        self._plans = np.zeros(len(simulator.all_envs), PLAN)
-        self._points = new_points(simulator.lanes)
-
-    def __call__(self, envs: Envs) -> NDArray[np.float32]:
-        simulator, foresight, plans = self._simulator, self._foresight, self._plans
-        shared = simulator.pool.world, simulator.state
-        _check_plans.on_cpu(envs, 1, *shared, foresight.futures, plans, foresight.copy)
-        stale = envs[plans["is_stale"][envs]]
-        foresight.plan(stale, _make_plans, self._points, foresight.futures, plans)
-        _follow_plans.on_cpu(envs, simulator.lanes, *shared, self._points, plans)
-        return plans["command"][envs, : len(simulator.settings.axes)]
-
-
 @inlined
-def _detour_of(plan: Record) -> Detour:
+def detour_of(plan: Record) -> Detour:
     return Detour(load(plan.point), plan.speed, plan.until)
 
 
@@ -101,6 +85,30 @@ def _random_detour(
     return Detour(point, speed, now + 1 + below(key, 3, HORIZON))
 
 
+@inlined
+def candidate(
+    rules: Record, fields: DistanceFields, motion: Motion, last: Detour, now: int, number: int
+) -> Detour:
+    """First no detour, then the last one if it is still under way, and then random ones."""
+    if number == 0:
+        return Detour(motion.position, ZERO, i64(0))
+    if number == 1 and 0 < now < last.until:
+        return last
+    return _random_detour(rules, fields, motion, now, fold(fold(0, now), number))
+
+
+@inlined
+def keep(detour: Detour, now: int, plan_out: Record) -> None:
+    plan_out.made_at, plan_out.speed, plan_out.until = now, detour.speed, detour.until
+    store(plan_out.point, detour.point)
+
+
+@inlined
+def on_detour(rules: Record, motion: Motion, detour: Detour) -> Pair:
+    gap = ground_distance(motion.position, detour.point)
+    return steer(rules, motion, detour.point, gap, detour.speed) if gap > REACHED_M else BRAKE
+
+
 @portable
 def _command(
     rules: Record,
@@ -111,11 +119,10 @@ def _command(
     now: int,
     points: NDArray,
 ) -> Pair:
-    gap, wanted = ground_distance(motion.position, detour.point), BRAKE
     if now >= detour.until:
         wanted = follow_path(rules, fields, field, motion, points)
-    elif gap > REACHED_M:
-        wanted = steer(rules, motion, detour.point, gap, detour.speed)
+    else:
+        wanted = on_detour(rules, motion, detour)
     return without_contact(rules, fields, motion, wanted)
 
 
@@ -182,22 +189,17 @@ def _make_plans(
     rules, robot, plan = state.rules[0], state.robots[env], plans[env]
     fields = fields_in(world, world.slots[robot.slot].robot_fields)
     field, motion = goal_field(fields, state, env), when_commanded(rules, fields, robot)
-    best = detour = Detour(motion.position, ZERO, i64(0))
-    least, now = FAR, robot.steps
+    least, last = FAR, detour_of(plan)
     for number in range(DETOURS):
-        if number == 1 and 0 < now < plan.until:
-            detour = _detour_of(plan)
-        elif number:
-            detour = _random_detour(rules, fields, motion, now, fold(fold(0, now), number))
+        detour = candidate(rules, fields, motion, last, robot.steps, number)
         cost, is_clear = _play_out(
             rules, fields, field, robot, futures[env], detour, least, points[lane]
         )
         if cost < least:
-            least, best = cost, detour
+            least = cost
+            keep(detour, robot.steps, plan)
         if is_clear and number == 0:
             break
-    plan.made_at, plan.speed, plan.until = now, best.speed, best.until
-    store(plan.point, best.point)
 
 
 @Kernel
@@ -208,5 +210,23 @@ def _follow_plans(
     fields = fields_in(world, world.slots[robot.slot].robot_fields)
     if not arrive(rules, fields, robot, plan):
         field, motion = goal_field(fields, state, env), when_commanded(rules, fields, robot)
-        detour = _detour_of(plan)
+        detour = detour_of(plan)
         give(_command(rules, fields, field, motion, detour, robot.steps, points[lane]), False, plan)
+
+
+class ContinuousSocialOracle:
+    kernels = _make_plans, _follow_plans
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator, self._foresight = simulator, Foresight(simulator)
+        self._plans = np.zeros(len(simulator.all_envs), PLAN)
+        self._points = new_points(simulator.lanes)
+
+    def __call__(self, envs: Envs) -> NDArray[np.float32]:
+        simulator, foresight, plans = self._simulator, self._foresight, self._plans
+        shared = simulator.pool.world, simulator.state
+        _check_plans.on_cpu(envs, 1, *shared, foresight.futures, plans, foresight.copy)
+        stale = envs[plans["is_stale"][envs]]
+        foresight.plan(stale, self.kernels[0], self._points, foresight.futures, plans)
+        self.kernels[1].on_cpu(envs, simulator.lanes, *shared, self._points, plans)
+        return plans["command"][envs, : len(simulator.settings.axes)]

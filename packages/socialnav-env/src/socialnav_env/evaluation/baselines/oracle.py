@@ -35,6 +35,10 @@ class OracleAgent(BlindAgent):
     name, privileged = "oracle", ("map",)
 
     def prepare(self, env: EnvView) -> None:
+        if env.settings.goal == "person":
+            raise ValueError(
+                "oracle is blind to people, so it cannot follow one; use social-oracle"
+            )
         planner = ContinuousOracle if env.settings.is_continuous else DiscreteOracle
         self._choose = planner(simulator_of(env))
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from socialnav_env.evaluation.agent import BlindAgent, Turn
 from socialnav_env.evaluation.baselines.continuous_social_oracle import ContinuousSocialOracle
+from socialnav_env.evaluation.baselines.following_oracle import FollowingOracle
 from socialnav_env.evaluation.baselines.foresight import (
     HORIZON,
     Foresight,
@@ -70,6 +71,10 @@ class SocialOracleAgent(BlindAgent):
 
     def prepare(self, env: EnvView) -> None:
         planner = ContinuousSocialOracle if env.settings.is_continuous else DiscreteSocialOracle
+        if env.settings.goal == "person":
+            if not env.settings.is_continuous:
+                raise ValueError("social-oracle follows someone only with continuous control")
+            planner = FollowingOracle
         self._choose = planner(simulator_of(env))
 
     def act(self, turn: Turn) -> NDArray:

@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from socialnav_env.evaluation.agent import Agent
-from socialnav_env.evaluation.metrics import HEADLINE, as_text
+from socialnav_env.evaluation.metrics import as_text, headline_for
 from socialnav_env.evaluation.report.curves import Curves, draw_curves
 from socialnav_env.evaluation.report.video import choose_replays, make_video
 from socialnav_env.evaluation.results import REPORT_FILE, VIDEO_FILE, Evaluation, listed
@@ -40,7 +40,7 @@ def write_report(
         about=result.metrics["evaluation"],
         base_env=result.base_env,
         reported=result.formats,
-        headline=HEADLINE,
+        headline=headline_for(scored.settings.goal),
         as_text=functools.partial(as_text, formats=result.formats),
         listed=listed,
         outcomes=result.outcomes,

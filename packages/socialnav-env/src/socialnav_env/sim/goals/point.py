@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from socialnav_env.render.camera import to_frame
 from socialnav_env.runtime.jit import Record, inlined
 from socialnav_env.runtime.launch import Kernel
-from socialnav_env.runtime.vectors import ground_distance, load, store, sub
+from socialnav_env.runtime.vectors import Vec, ground_distance, load, store, sub
 from socialnav_env.scenes.navigation.geodesic import Field, solve_field
 from socialnav_env.sim.parts import LIGHT, Observation, Part, Setup, Stage
 from socialnav_env.sim.pool import World, fields_in
@@ -30,12 +30,18 @@ def declare(setup: Setup) -> Part:
     )
 
 
+@inlined
+def polar(rules: Record, robot: Record, target: Vec) -> tuple[float, float]:
+    """Its distance and its bearing, from where the robot believes that it is."""
+    position, yaw = known_pose(rules, robot)
+    right, _, back = to_frame(sub(target, position), yaw)
+    return ground_distance(position, target), math.atan2(-right, -back)
+
+
 @Kernel
 def sense_point_goals(env: int, lane: int, world: World, state: State, out: NDArray) -> None:
     robot = state.robots[env]
-    (position, yaw), target = known_pose(state.rules[0], robot), load(robot.episode.target.position)
-    right, _, back = to_frame(sub(target, position), yaw)
-    out[env, 0], out[env, 1] = ground_distance(position, target), math.atan2(-right, -back)
+    out[env, 0], out[env, 1] = polar(state.rules[0], robot, load(robot.episode.target.position))
 
 
 @inlined

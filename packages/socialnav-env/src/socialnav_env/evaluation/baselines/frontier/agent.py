@@ -80,6 +80,8 @@ class FrontierAgent(Agent):
 
     def prepare(self, env: EnvView) -> None:
         settings, self._lanes = env.settings, simulator_of(env).lanes
+        if settings.goal == "person":
+            raise ValueError("frontier cannot follow someone; social-oracle can")
         if settings.is_continuous:
             raise ValueError(
                 f"frontier needs control='discrete', not {settings.control!r}. oracle and "
