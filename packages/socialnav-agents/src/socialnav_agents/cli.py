@@ -15,6 +15,7 @@ from socialnav_agents.auxiliary.catalogue import find_task
 from socialnav_agents.ddppo.workers import WorkerLostError, join_workers
 from socialnav_agents.learner_flags import LearnerFlags, given_settings
 from socialnav_agents.methods import describe_defaults
+from socialnav_agents.modular.recipes import MODULAR_METHODS
 from socialnav_agents.run_folder import CONFIG_FILE
 from socialnav_agents.training import Training, build_model, compile_images, precompile
 from socialnav_env.cli import (
@@ -61,7 +62,7 @@ def train(
 
     Args:
         method: What is learned: forecast, gru, no_proximity, risk, compass, proximity, ye,
-            reactive, lstm, smt or smtsc.
+            reactive, lstm, smt, smtsc, semexp or waypoint_sac.
         out: A new folder for the run.
         scale: How large: laptop (the default), which suits two cores, gpu or paper.
         steps: Train for this many env steps in all; at paper scale, by default 125 million.
@@ -70,8 +71,8 @@ def train(
         resume: Carry on the run in --out, with its own settings.
         init: Start from the weights, sensors and robot of pretrained, or of a run of the same
             method and scale.
-        env: The environment's id; by default SocialObjectNav-v0, or that of an --init that
-            goes to points.
+        env: The environment's id; by default SocialObjectNav-v0, that of an --init that finds
+            no objects, ObjectNav-v0 for semexp, or SocialLidarNav-v0 for waypoint_sac.
         num_envs: For each worker.
         use_proximity: Feed the privileged risk and social_compass to the policy.
         varied: Give three envs in eight other crowds, both behaviours and realistic noise.
@@ -132,10 +133,10 @@ def _run(request: plan.Request, out: Path, resume: bool, compile: bool, wandb: s
             compile_images(model)
         training = Training(config, out, model, resume)
         if rank == 0 and training.has_new_episodes:
-            print(
-                "The scenes or the workers are not the checkpoint's, so new episodes begin.",
-                file=sys.stderr,
-            )
+            reason = "The scenes or the workers are not the checkpoint's"
+            if config.method in MODULAR_METHODS:
+                reason = f"A checkpoint of {config.method} holds no running episodes"
+            print(f"{reason}, so new episodes begin.", file=sys.stderr)
         bar = progress_bar(f"Training on {device}", is_shown=rank == 0)
         with _stopping(training), bar as show:
             has_finished = training.run(show, wandb)

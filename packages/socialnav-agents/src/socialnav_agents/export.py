@@ -16,6 +16,7 @@ from torch import Tensor
 
 from socialnav_agents import run_folder
 from socialnav_agents.loading import load
+from socialnav_agents.modular.recipes import MODULAR_METHODS
 from socialnav_agents.policies.export_graph import ExportGraph
 from socialnav_agents.run_config import RunConfig
 from socialnav_env import PRIVILEGED_SENSORS, Sensor, __version__
@@ -45,6 +46,8 @@ def export(run: str, /, *, out: Path, checkpoint: int | None = None) -> None:
     if Path(out).suffix.lower() != ".onnx":
         raise ValueError(f"--out {out} is not accepted; give a name that ends in .onnx")
     config = RunConfig.read(run_folder.find_run(run))
+    if config.method in MODULAR_METHODS:
+        raise ValueError(f"{config.method} cannot be exported, since it is not one network")
     policy: Any = load(run, checkpoint, "cpu").policy
     sensors = _sensors_of(config, policy.observation_space)
     graph = ExportGraph(policy, sensors).eval().requires_grad_(False)

@@ -1,5 +1,6 @@
 """A run folder as a model."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 
 from socialnav_agents import run_folder
 from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.modular.recipes import MODULAR_METHODS
 from socialnav_agents.run_config import RunConfig
 from socialnav_agents.vec_env import make_vec_env
 from socialnav_env import Sensor, settings_of
@@ -24,7 +26,8 @@ def load(
 
     Returns:
         A `DDPPO` with no env and a new optimiser. Its `action_space.trained_with["settings"]` are
-        the arguments of an env that it can play, apart from any `terms`.
+        the arguments of an env that it can play, apart from any `terms`. A run of `waypoint_sac` is
+        SB3's `SAC`. One of `semexp` is its `PPO`, which predicts from a `SemanticNavigator`'s maps.
     """
     folder = run_folder.find_run(run)
     config, kept = RunConfig.read(folder), run_folder.find_checkpoints(folder)
@@ -54,9 +57,9 @@ def _build(config: RunConfig, device: torch.device | str) -> DDPPO:
     if goals := config.goals.space:
         venv.observation_space.spaces["objectgoal"] = goals
     venv.action_space.trained_with["contents"] = [*filter(None, config.training_sets())]
+    modular = MODULAR_METHODS.get(config.method)
     with torch.random.fork_rng(devices=[]):  # new layers draw weights, which are then replaced
-        model: Any = DDPPO(
-            config.policy_class,
+        model: Any = (modular.learner if modular else partial(DDPPO, config.policy_class))(
             venv,
             config.learning_rate,
             policy_kwargs=config.policy_arguments(),

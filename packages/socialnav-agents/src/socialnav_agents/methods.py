@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from socialnav_agents.auxiliary import GENERAL_TASKS, TASKS
 from socialnav_agents.forecast.forecaster import KNOTS, knot_stride
+from socialnav_agents.modular.recipes import MODULAR_METHODS
 from socialnav_agents.policies.belief import THESIS_EXTRACTOR
 from socialnav_env import PRIVILEGED_SENSORS, Settings
 from socialnav_env.cli import as_flag_value
@@ -26,7 +27,7 @@ SCENE_METHODS = {
     "smt": "SmtPolicy",
     "smtsc": "SmtscPolicy",
 }
-METHODS = ("forecast", *THESIS_METHODS, *SCENE_METHODS)
+METHODS = ("forecast", *THESIS_METHODS, *SCENE_METHODS, *MODULAR_METHODS)
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Recipe:
     n_envs: int  # for each worker
     learning_rate: float
     anneals: bool  # over the second half of the run, to 0
-    algorithm: dict[str, Any]  # arguments of DDPPO
-    policy_class: str
+    algorithm: dict[str, Any]  # arguments of DDPPO, or of a modular method's learner
+    policy_class: str  # for a modular method, its name
     policy: dict[str, Any]  # its arguments
 
 
@@ -177,10 +178,16 @@ def describe_defaults() -> dict[str, str]:
         found[name], scenes = (by_scale(scales, name) for scales in families)
         if scenes != found[name]:
             found[name] += f"; for {'/'.join(SCENE_METHODS)}, {scenes}"
+    found["collision_penalty"] += (
+        f"; for forecast, 0 if it must stop, or {FORECAST_COLLISION_PENALTY:g}"
+    )
     return found | {
+        "people_sensor": "True for forecast, or if --critic-keys needs it",
+        "open_scenes": f"{Settings.open_scenes}; for forecast, {FORECAST_ARGUMENTS['open_scenes']}",
+        "action_sensor": f"True for forecast/{'/'.join(SCENE_METHODS)}",
         "device": "cpu at laptop scale; otherwise cuda if there is a GPU",
         "proximity_sensors": "True if the method, --use-proximity or --critic-keys needs them",
-        "split": Settings.split,
+        "split": f"{Settings.split}; for waypoint_sac, walls",
     }
 
 
@@ -202,6 +209,10 @@ def find_recipe(
         if name in THESIS_METHODS[method] or TASKS.get(name, kind) is not kind:
             raise ValueError(f"there is already an auxiliary task named {name!r}")
     env_arguments = _settings_for(critic_keys) | env_arguments
+    if method in MODULAR_METHODS:
+        if scale != "laptop" or use_proximity or critic_keys:
+            raise ValueError(f"{method} takes no --scale, --use-proximity or --critic-keys")
+        return _modular_recipe(method, env_arguments)
     if method == "forecast":
         recipe = _forecast_recipe(scale, env_arguments, use_proximity)
     elif method not in SCENE_METHODS:
@@ -280,6 +291,15 @@ def _forecast_recipe(scale: str, env_arguments: dict[str, Any], use_proximity: b
         algorithm["n_minibatches"] = 8
         recipe = replace(recipe, n_envs=max(8192 // n_steps, 64))
     return replace(recipe, algorithm=algorithm, policy_class="ForecastPolicy")
+
+
+def _modular_recipe(method: str, env_arguments: dict[str, Any]) -> Recipe:
+    own = MODULAR_METHODS[method]
+    arguments = own.env_arguments | env_arguments
+    if (arguments.get("scenes") or arguments.get("episodes")) and "split" not in env_arguments:
+        arguments.pop("split", None)
+    parts = own.n_envs, own.learning_rate, True, dict(own.algorithm), method, dict(own.policy)
+    return Recipe(arguments, *parts)
 
 
 def _scene_recipe(method: str, recipe: Recipe, env_arguments: dict[str, Any]) -> Recipe:

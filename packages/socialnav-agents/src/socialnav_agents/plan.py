@@ -17,6 +17,7 @@ from socialnav_agents.auxiliary import TASKS
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.learner_flags import DDPPO_FIELDS, RECIPE_FIELDS
 from socialnav_agents.methods import SCALES, SCENE_METHODS, VARIANTS, find_recipe
+from socialnav_agents.modular.recipes import MODULAR_METHODS
 from socialnav_agents.perception.frozen import ROLES, find_network
 from socialnav_agents.perception.weights import describe
 from socialnav_agents.run_config import NO_GOALS, Budget, RunConfig
@@ -61,8 +62,6 @@ class Request:
         return {role: _source(getattr(self, role)) for role in ROLES if getattr(self, role)}
 
     def __post_init__(self) -> None:
-        if (self.method, self.init) == ("gru", "pretrained"):  # the shipped run of that method
-            object.__setattr__(self, "init", "pretrained-gru")
         if self.steps is not None and self.minutes is not None:
             raise ValueError("give --steps or --minutes, not both")
         for name, value in (
@@ -91,7 +90,7 @@ def with_frozen(policy: dict[str, Any], networks: dict[str, Any]) -> dict[str, A
 def _config_to_start_from(request: Request, scale: str) -> RunConfig | None:
     if not request.init:
         return None
-    source = RunConfig.read(run_folder.find_run(request.init))
+    source = RunConfig.read(run_folder.find_start(request.init, request.method))
     wanted = {"method": request.method, "scale": scale, "use_proximity": request.use_proximity}
     for name, value in wanted.items():
         if (found := getattr(source, name)) != value:
@@ -117,15 +116,16 @@ def new_config(request: Request, folder: Path) -> RunConfig:
     source = _config_to_start_from(request, scale)
     names = set(settings_of("sensors", "robot")) - {*PRIVILEGED_SENSORS.values()}
     inherited = {k: v for k, v in source.env_arguments.items() if k in names} if source else {}
-    env = request.env or "SocialObjectNav-v0"
-    if source and not request.env and source.env_arguments.get("goal") == "point":
+    modular = MODULAR_METHODS.get(request.method)
+    env = request.env or (modular.env if modular else "SocialObjectNav-v0")
+    if source and not request.env and source.env_arguments.get("goal", "object") != "object":
         env = source.env
     registered = {k: v for k, v in find_spec(env).kwargs.items() if k in Settings.defaults()}
     arguments = {"device": device} | registered | updated_arguments(inherited, given)
     recipe = find_recipe(
         request.method, scale, arguments, request.use_proximity, request.tasks, request.critic_keys
     )
-    algorithm = _ddppo_defaults() | recipe.algorithm | request.learner
+    algorithm = ({} if modular else _ddppo_defaults()) | recipe.algorithm | request.learner
     own = {name: algorithm.pop(name) for name in RECIPE_FIELDS if name in algorithm}
     recipe = replace(recipe, algorithm=algorithm, **own)
     roles = [*ROLES][: (request.method in SCENE_METHODS) + (request.method == "smtsc")]
@@ -143,7 +143,7 @@ def new_config(request: Request, folder: Path) -> RunConfig:
     recipe = replace(recipe, policy=with_frozen(recipe.policy, shapes))
     steps = None if request.minutes else request.steps or SCALES[scale].steps
     # A run of a few steps should not wait for a whole rollout of the default width.
-    enough = math.ceil(steps / recipe.algorithm["n_steps"]) if steps else recipe.n_envs
+    enough = math.ceil(steps / recipe.algorithm.get("n_steps", 1)) if steps else recipe.n_envs
     return RunConfig(
         **vars(replace(recipe, n_envs=request.n_envs or min(recipe.n_envs, enough))),
         method=request.method,

@@ -14,6 +14,7 @@ from socialnav_agents.auxiliary.catalogue import with_task_classes
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.learner_flags import DDPPO_FIELDS
 from socialnav_agents.methods import Recipe
+from socialnav_agents.modular.recipes import MODULAR_METHODS
 from socialnav_agents.policies.extractor import ENV_KEYS
 from socialnav_agents.typed_json import from_json
 from socialnav_env import PROXIMITY_SENSORS, GoalSpace, Settings, settings_of
@@ -70,6 +71,12 @@ class RunConfig(Recipe):
     goals_seen: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if modular := MODULAR_METHODS.get(self.method):
+            if unknown := sorted(set(self.algorithm) - set(modular.algorithm)):
+                raise ValueError(f"{self.method} takes no --{unknown[0].replace('_', '-')}")
+            if self.sensor_terms:
+                raise ValueError(f"{self.method} reads no sensor of your own")
+            return
         if self.policy_class not in DDPPO.policy_aliases:
             known = ", ".join(DDPPO.policy_aliases)
             raise ValueError(f"policy_class={self.policy_class!r} is not one of {known}")

@@ -37,6 +37,12 @@ def find_run(name: Path | str) -> Path:
     return SHIPPED / SHIPPED_FOLDERS[name]
 
 
+def find_start(name: str, method: str) -> Path:
+    """The run for `--init`. To `gru`, "pretrained" is the shipped run of that method."""
+    refuse_namesake(name if name in SHIPPED_FOLDERS else None, CONFIG_FILE)
+    return find_run("pretrained-gru" if (name, method) == ("pretrained", "gru") else name)
+
+
 def require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / LOCK_FILE}):
         raise FileExistsError(
@@ -105,7 +111,8 @@ def of_this_version(content: Any, path: Path) -> dict[str, Any]:
 
 
 def save_weights(policy: nn.Module, path: Path) -> None:
-    weights = {name: value.contiguous() for name, value in policy.state_dict().items()}
+    # Copies, since SB3's own policies list a shared network under three names.
+    weights = {name: value.contiguous().clone() for name, value in policy.state_dict().items()}
     write_whole(path, safetensors.torch.save(weights))
 
 

@@ -13,6 +13,9 @@ from stable_baselines3.common.utils import get_device
 
 from socialnav_agents import run_folder
 from socialnav_agents.ddppo.algorithm import DDPPO
+from socialnav_agents.modular.recipes import MODULAR_METHODS
+from socialnav_agents.modular.semexp import SemExpPlayer
+from socialnav_agents.modular.waypoint_sac import WaypointPlayer
 from socialnav_agents.policies.extractor import ENV_KEYS, is_navigation
 from socialnav_agents.run_config import RunConfig
 from socialnav_env import PRIVILEGED_SENSORS, Sensor
@@ -22,9 +25,13 @@ CURVES = ("success", "spl", "human_collision")
 PEOPLE_STATES_SHAPE = 8, 5
 
 
-class TrainedAgent(RunAgent):
-    """A run folder, or "pretrained"."""
+def open_run(folder: Path | str, deterministic: bool = False) -> Agent:
+    """A run folder, or a shipped run's name."""
+    is_modular = RunConfig.read(run_folder.find_run(folder)).method in MODULAR_METHODS
+    return (ModularAgent if is_modular else TrainedAgent)(folder, deterministic)
 
+
+class FolderAgent(RunAgent):
     def __init__(self, folder: Path | str, deterministic: bool = False) -> None:
         self._folder, self._deterministic = run_folder.find_run(folder), deterministic
         self._config = RunConfig.read(self._folder)
@@ -47,6 +54,25 @@ class TrainedAgent(RunAgent):
             raise ValueError(
                 f"{self.name} cannot read what its wrappers give: {env.observation_space}"
             )
+
+
+class ModularAgent(FolderAgent):
+    def prepare(self, env: EnvView) -> None:
+        super().prepare(env)
+        self._player: SemExpPlayer | WaypointPlayer
+        if self._config.method == "semexp":
+            self._player = SemExpPlayer(env, self._config.goals.space, self._deterministic)
+        else:
+            self._player = WaypointPlayer(env, self._config.policy, self._deterministic)
+        run_folder.load_weights(self._player.policy.to(get_device()), self._weights)
+
+    def choose(self, turn: Turn) -> NDArray:
+        return self._player.choose(turn)
+
+
+class TrainedAgent(FolderAgent):
+    def prepare(self, env: EnvView) -> None:
+        super().prepare(env)
         keys = {*ENV_KEYS, *self._config.added_keys} - set(self._config.critic_keys)
         sensors = {name: space for name, space in env.observation_space.items() if name in keys}
         self._keys = [*sensors]

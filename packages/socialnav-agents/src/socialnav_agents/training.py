@@ -18,6 +18,8 @@ from socialnav_agents import run_folder, run_logs
 from socialnav_agents.ddppo import checkpoint
 from socialnav_agents.ddppo.algorithm import DDPPO
 from socialnav_agents.mixed_vec_env import MixedVecEnv
+from socialnav_agents.modular.learner import StockLearner
+from socialnav_agents.modular.recipes import MODULAR_METHODS
 from socialnav_agents.plan import with_frozen
 from socialnav_agents.policies.heads import PRIVILEGED_CRITIC
 from socialnav_agents.precision import has_fast_bfloat16
@@ -59,24 +61,22 @@ def build_model(
     """`tasks` are the classes of the user's own auxiliary tasks, by name."""
     arguments: dict[str, Any] = config.env_arguments | {"shard": rank, "num_shards": workers}
     envs = _make_envs(config, arguments, terms)
+    rate, anneals, device = config.learning_rate, config.anneals, envs.get_attr("device", 0)[0]
+
+    def schedule(remaining: float) -> float:
+        return rate * min(1, 2 * remaining) if anneals else rate
+
+    shared = {"stats_window_size": RECENT_EPISODES, "seed": config.seed, "device": device}
+    shared |= config.algorithm
+    if modular := MODULAR_METHODS.get(config.method):
+        return modular.learner(envs, schedule, policy_kwargs=dict(config.policy), **shared)
     # A checkpoint holds the frozen networks' weights, as does a run that is started from.
     stored = config.frozen if config.steps_done else config.inherited_frozen
     sources = {role: source for role, source in config.frozen.items() if role not in stored}
-    rate, anneals = config.learning_rate, config.anneals
-    device = envs.get_attr("device", 0)[0]
     options = with_frozen(config.policy_arguments(tasks), sources)
     if config.method == "forecast":  # for training alone, so that scores do not depend on the CPU
         options["mixed_precision"] = has_fast_bfloat16(torch.device(device).type)
-    return DDPPO(
-        config.policy_class,
-        envs,
-        lambda remaining: rate * min(1, 2 * remaining) if anneals else rate,
-        policy_kwargs=options,
-        stats_window_size=RECENT_EPISODES,
-        seed=config.seed,
-        device=device,
-        **config.algorithm,
-    )
+    return DDPPO(config.policy_class, envs, schedule, policy_kwargs=options, **shared)
 
 
 def compile_images(model: DDPPO) -> None:
@@ -91,6 +91,11 @@ def precompile(model: DDPPO) -> None:
     model.set_logger(Logger(None, []))
     with contextlib.closing(model.env):
         model.learn(1)
+
+
+def _checkpoints_of(model: Any) -> Any:
+    """What has its `capture` and `restore`."""
+    return StockLearner if isinstance(model, StockLearner) else checkpoint
 
 
 class _PausedError(Exception):
@@ -129,10 +134,10 @@ class Training(BaseCallback):
             self._require_same_goals(config, f"the run in {folder}")
             saved = run_folder.read_checkpoint(folder)
             run_folder.require_finite(saved["learner"], folder / run_folder.RESUME_FILE)
-            self.has_new_episodes = not checkpoint.restore(model, saved)
+            self.has_new_episodes = not _checkpoints_of(model).restore(model, saved)
             self._has_seen = saved["goals_seen"]
         elif config.init:
-            self._start_from(run_folder.find_run(config.init))
+            self._start_from(run_folder.find_start(config.init, config.method))
         # Bad scenes and sizes fail, and kernels compile, before the folder and the clock exist.
         model.set_logger(Logger(None, []))
         model._setup_learn(0, reset_num_timesteps=False)
@@ -159,7 +164,8 @@ class Training(BaseCallback):
                 f"--init {source} reads the sensors {', '.join(theirs.added_keys)}; give the same "
                 "ones, and no other of your own"
             )
-        self.model.policy.features_extractor.learns_added_keys = True  # type: ignore[assignment]
+        if extractor := self.model.policy.features_extractor:
+            extractor.learns_added_keys = True  # type: ignore[assignment]
         run_folder.load_weights(self.model.policy, source / run_folder.POLICY_FILE, keep)
         seen = [name in theirs.goals_seen for name in self._goal_names]
         self._has_seen = torch.tensor(seen, dtype=torch.bool)
@@ -209,7 +215,9 @@ class Training(BaseCallback):
         return True
 
     def _on_rollout_end(self) -> None:
-        if self._goal_names:
+        if self._goal_names and isinstance(self.model, StockLearner):
+            self._has_seen[self.locals["rollout_buffer"].observations["objectgoal"].ravel()] = True
+        elif self._goal_names:
             self._has_seen |= self.locals["rollout"].observations["goal"].any(dim=(0, 1)).cpu()
 
     def _on_rollout_start(self) -> None:
@@ -235,7 +243,7 @@ class Training(BaseCallback):
     def _save(self, keeps_policy: bool) -> None:
         model, folder = self.model, self._folder
         self._has_seen = torch.stack(model.workers.gather(self._has_seen)).any(dim=0)
-        saved = checkpoint.capture(model) | {"goals_seen": self._has_seen}
+        saved = _checkpoints_of(model).capture(model) | {"goals_seen": self._has_seen}
         if self._is_first_worker:
             # The checkpoint goes first and the config last, so a kill between them can resume.
             run_folder.write_checkpoint(folder, saved)

@@ -27,7 +27,7 @@ from socialnav_agents.ddppo.callbacks import RolloutView, needs_numpy, step_read
 from socialnav_agents.ddppo.device_feed import DeviceFeed, as_model_sees, is_on_device
 from socialnav_agents.ddppo.feed import Feed
 from socialnav_agents.ddppo.graphs import Graphs
-from socialnav_agents.ddppo.outputs import find_taken, widen_tables, write_once
+from socialnav_agents.ddppo.outputs import dump_logs, find_taken, write_once
 from socialnav_agents.ddppo.pooling import Pool, interleave
 from socialnav_agents.ddppo.ppo import UpdateSettings
 from socialnav_agents.ddppo.rollout import Rollout
@@ -44,7 +44,6 @@ from socialnav_env import ActionSpace, CommandSpace
 from socialnav_env.cli import write_whole
 from socialnav_env.evaluation import find_wrappers
 
-_MONITOR_NAMES = {"r": "ep_rew_mean", "l": "ep_len_mean"}
 # Arguments of `PPO` that have no meaning here, each with the one value that is accepted.
 _UNSUPPORTED = {"use_sde": False, "sde_sample_freq": -1, "batch_size": None}
 _UNSUPPORTED |= {"rollout_buffer_class": None, "rollout_buffer_kwargs": None}
@@ -463,23 +462,7 @@ class DDPPO(BaseAlgorithm):
 
     def dump_logs(self) -> None:
         """Write the log, with recent episodes' means. Those leave out NaN and infinite values."""
-        widen_tables(self.logger)
-        seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
-        self.logger.record("time/total_timesteps", self.num_timesteps)
-        self.logger.record("time/time_elapsed", round(self.seconds_trained, 1))
-        self.logger.record(
-            "time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds)
-        )
-        episodes = self.ep_info_buffer or ()
-        for name in {name for episode in episodes for name in episode} - {"t"}:
-            values = np.asarray([episode[name] for episode in episodes if name in episode])
-            # A metric is NaN or infinite in an episode that it does not apply to.
-            if values.dtype.kind in "biuf" and (counts := np.isfinite(values)).any():
-                mean = float(values[counts].mean())
-                self.logger.record(f"rollout/{_MONITOR_NAMES.get(name, name)}", mean)
-        if self.ep_success_buffer:
-            self.logger.record("rollout/success_rate", float(np.mean(self.ep_success_buffer)))
-        self.logger.dump(self.num_timesteps)
+        dump_logs(self, self.seconds_trained)
 
     def save(
         self,

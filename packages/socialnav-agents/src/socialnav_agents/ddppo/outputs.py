@@ -1,10 +1,12 @@
-"""Workers run one script, so they name the same files. Only the first to name one writes it."""
+"""Logs and files. Workers name the same files, so only the first to name one writes it."""
 
 import os
 import socket
+import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback, EvalCallback
 from stable_baselines3.common.logger import HumanOutputFormat, Logger, TensorBoardOutputFormat
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
@@ -14,6 +16,7 @@ from socialnav_agents.ddppo.pooling import wrappers_of
 from socialnav_agents.ddppo.workers import Workers
 
 LONGEST_KEY = 200  # SB3's tables cut keys at 36 characters, and fail if two are then alike
+_MONITOR_NAMES = {"r": "ep_rew_mean", "l": "ep_len_mean"}
 NEVER = 2**62  # as a number of steps between saves
 
 
@@ -22,6 +25,27 @@ def widen_tables(logger: Logger) -> None:
     for writer in logger.output_formats:
         if isinstance(writer, HumanOutputFormat):
             writer.max_length = max(writer.max_length, LONGEST_KEY)
+
+
+def dump_logs(model: Any, seconds_trained: float) -> None:
+    """Write an algorithm's log, with the means of its recent episodes."""
+    widen_tables(model.logger)
+    seconds = max((time.time_ns() - model.start_time) / 1e9, 1e-9)
+    model.logger.record("time/total_timesteps", model.num_timesteps)
+    model.logger.record("time/time_elapsed", round(seconds_trained, 1))
+    model.logger.record(
+        "time/fps", int((model.num_timesteps - model._num_timesteps_at_start) / seconds)
+    )
+    episodes = model.ep_info_buffer or ()
+    for name in {name for episode in episodes for name in episode} - {"t"}:
+        values = np.asarray([episode[name] for episode in episodes if name in episode])
+        # A metric is NaN or infinite in an episode that it does not apply to.
+        if values.dtype.kind in "biuf" and (counts := np.isfinite(values)).any():
+            mean = float(values[counts].mean())
+            model.logger.record(f"rollout/{_MONITOR_NAMES.get(name, name)}", mean)
+    if model.ep_success_buffer:
+        model.logger.record("rollout/success_rate", float(np.mean(model.ep_success_buffer)))
+    model.logger.dump(model.num_timesteps)
 
 
 def find_taken(workers: Workers, paths: list[Any]) -> list[bool]:

@@ -6,6 +6,7 @@ file that marks a finished evaluation. `Episodes` is a sequence of lines of `epi
 
 from socialnav_env.evaluation.agent import Agent, Turn
 from socialnav_env.evaluation.baselines import planner
+from socialnav_env.evaluation.baselines.frontier.semantic import SemanticNavigator
 from socialnav_env.evaluation.comparison import compare
 from socialnav_env.evaluation.learned_agent import LearnedAgent
 from socialnav_env.evaluation.loading import refuse_namesake
@@ -34,6 +35,7 @@ __all__ = [
     "OnnxPolicy",
     "RunAgent",
     "RunRecord",
+    "SemanticNavigator",
     "TextTable",
     "Turn",
     "as_cells",

@@ -157,16 +157,13 @@ def outcomes_of(ends_on_scene_collision: bool) -> tuple[str, ...]:
     return *OUTCOMES, *(["scene_collision"] if ends_on_scene_collision else [])
 
 
-def new_state(
-    settings: Settings, num_envs: int, rows: int, lanes: int, has_own_field: bool
-) -> State:
-    """`rows` is the most people in an env."""
+def rules_of(settings: Settings) -> NDArray:
+    """(1,) RULES, apart from `has_own_field`."""
     rules = np.zeros(1, RULES)
     for name, _ in _NUMERIC_SETTINGS:
         rules[name] = getattr(settings, name) or 0
     rules["split_key"] = name_key(f"people of {people_split(settings.split)}")
     rules["num_actions"] = len(settings.actions)
-    rules["has_own_field"] = has_own_field
     rules["is_continuous"], rules["is_holonomic"] = (
         settings.is_continuous,
         settings.control == "holonomic",
@@ -177,6 +174,15 @@ def new_state(
         settings.detection_fov or settings.hfov,
     )
     _set_people_rules(settings, rules)
+    return rules
+
+
+def new_state(
+    settings: Settings, num_envs: int, rows: int, lanes: int, has_own_field: bool
+) -> State:
+    """`rows` is the most people in an env."""
+    rules = rules_of(settings)
+    rules["has_own_field"] = has_own_field
     robots = np.zeros(num_envs, ROBOT)
     robots["episode"]["scene"] = IDLE
     return State(

@@ -22,7 +22,7 @@ from socialnav_env.evaluation.baselines.driving import (
     without_contact,
 )
 from socialnav_env.evaluation.baselines.foresight import HORIZON, nearest_in_step
-from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, portable
+from socialnav_env.runtime.jit import FAR, ONE, ZERO, Record, f32, i64, portable
 from socialnav_env.runtime.launch import Kernel
 from socialnav_env.runtime.vectors import Vec, distance, load
 from socialnav_env.scenes.navigation.geodesic import DistanceFields, Field
@@ -50,7 +50,7 @@ def _command(
     points: NDArray,
 ) -> Pair:
     spare = distance(motion.position, target)
-    spare -= f32(0.25) * rules.follow_min_distance + f32(0.75) * rules.follow_max_distance
+    spare -= f32(0.75) * rules.follow_min_distance + f32(0.25) * rules.follow_max_distance
     if now < detour.until:
         wanted = on_detour(rules, motion, detour)
     elif spare > ZERO and not is_straight_ahead(
@@ -59,8 +59,8 @@ def _command(
         wanted = follow_path(rules, fields, field, motion, points)
     else:  # it faces them, and closes up or backs away
         wanted = steer(rules, motion, target, max(spare, ZERO), rules.max_speed)
-        if spare < -HALF and not rules.is_holonomic and rules.max_reverse_speed > ZERO:
-            speed = stoppable(rules, -HALF - spare, rules.max_acceleration)
+        if spare < ZERO and not rules.is_holonomic and rules.max_reverse_speed > ZERO:
+            speed = stoppable(rules, -spare, rules.max_acceleration)
             wanted = -min(speed / rules.max_reverse_speed, ONE), wanted[1]
     return without_contact(rules, fields, motion, wanted)
 

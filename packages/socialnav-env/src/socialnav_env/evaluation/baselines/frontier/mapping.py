@@ -5,12 +5,25 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.runtime.jit import FAR, HALF, ONE, ZERO, Record, f32, i64, inlined, portable
+from socialnav_env.runtime.jit import (
+    FAR,
+    HALF,
+    ONE,
+    ZERO,
+    Record,
+    f32,
+    i64,
+    inlined,
+    portable,
+    unsigned,
+)
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import floor
 from socialnav_env.scenes.categories import CATEGORY_IDS, PERSON
 
 CELL_M, SIDE = f32(0.1), 512  # the start is in the middle
+BLOCK = 5  # cells along a side of a block, for which categories are kept
+BLOCKS = -(-SIDE // BLOCK)
 BORDER = 24  # cells at the edge that stay blank, so that no neighbourhood leaves the grid
 # A cell's flags, besides SEEN, SOLID, WALL and GOAL:
 #   BLOCKED  the robot's centre cannot be here
@@ -60,6 +73,11 @@ def cell_of(place: complex) -> int:
     row, column = floor(place.real / CELL_M + HALF), floor(place.imag / CELL_M + HALF)
     low, high = BORDER - SIDE // 2, SIDE // 2 - BORDER - 1
     return (min(max(row, low), high) + SIDE // 2) * SIDE + min(max(column, low), high) + SIDE // 2
+
+
+@inlined
+def block_of(cell: int) -> int:
+    return cell // SIDE // BLOCK * BLOCKS + cell % SIDE // BLOCK
 
 
 @inlined
@@ -136,6 +154,7 @@ def look(
     eye: complex,
     facing: complex,
     grid: NDArray,
+    categories: NDArray,
     bounds: NDArray,
     sightings_out: NDArray,
 ) -> None:
@@ -167,6 +186,8 @@ def look(
                 stamp_obstacle(rules, place, grid)
             if is_measured and is_level and label == WALL_ID:
                 grid[cell] |= WALL
+            if is_measured and len(categories):
+                categories[block_of(cell)] |= unsigned(1) << unsigned(label)
             if hints[label] and not grid[cell] & HINT:
                 stamp(place, HINT_M, HINT, grid)
             if label == goal and reading == ONE:  # beyond the depth range: only a direction
