@@ -23,9 +23,9 @@ MODULAR_METHODS = {
         {"resolution": (48, 64), "sensors": ("depth", "semantic"), "max_steps": 200}
         | {"success_reward": 0.0, "exploration_reward": 0.0, "scene_steps": 2000},
         64,
-        3e-3,
-        {"n_steps": 16, "n_minibatches": 8, "n_epochs": 3, "gamma": 0.9, "gae_lambda": 0.6}
-        | {"clip_range": 0.2, "ent_coef": 0.005, "vf_coef": 0.1, "max_grad_norm": 0.5},
+        2e-3,
+        {"n_steps": 32, "n_minibatches": 8, "n_epochs": 2, "gamma": 0.95, "gae_lambda": 0.7}
+        | {"clip_range": 0.2, "ent_coef": 0.002, "vf_coef": 0.1, "max_grad_norm": 0.5},
         {},
     ),
     "waypoint_sac": Modular(

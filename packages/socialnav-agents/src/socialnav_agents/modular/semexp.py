@@ -15,10 +15,15 @@ from torch import Tensor, nn
 from socialnav_agents.modular.learner import StockLearner, on_device
 from socialnav_env.evaluation import EnvView, SemanticNavigator, Turn
 
-GOAL_STEPS = 10  # for which a long-term goal holds
+GOAL_STEPS = 6  # for which a long-term goal holds
 AREA_REWARD, PATH_COST = 0.05, 0.5  # for each square metre explored, and each metre driven
 WIDTH, SEMANTIC_WIDTH = 16, 4  # channels
 DILATIONS = 1, 2, 4
+FIRST_WEIGHTS = (
+    0,
+    0.6,
+    -0.6,
+)  # of the first layers, so that it starts by liking near, open frontiers
 BARRED = -1e4  # the logit of a block with no frontier
 
 
@@ -91,7 +96,10 @@ class MapNetwork(BaseFeaturesExtractor):
         )
         self.actor = nn.Linear(WIDTH + layers, 1)
         self.critic = nn.Sequential(nn.Linear(2 * WIDTH + 1, 64), nn.ReLU(), nn.Linear(64, 1))
-        nn.init.zeros_(self.actor.weight)  # so it starts with goals at random
+        with torch.no_grad():
+            self.actor.weight.zero_()[0, WIDTH : WIDTH + len(FIRST_WEIGHTS)] = torch.tensor(
+                FIRST_WEIGHTS
+            )
         table = torch.arange(256)[:, None] >> torch.arange(8) & 1
         self.register_buffer("bits", table.float(), persistent=False)
 

@@ -38,6 +38,7 @@ def evaluate_command(
     episodes_per_scene: int | None = None,
     sample: Literal["spread", "first"] = "spread",
     num_envs: int | None = None,
+    python: str | None = None,
     seed: int = 0,
     seeds: int = 1,
     deterministic: bool = False,
@@ -51,15 +52,16 @@ def evaluate_command(
     """Score an agent, on val unless --split says otherwise, and write a report.
 
     Args:
-        agent: random, forward, oracle, social-oracle, frontier, pretrained,
-            pretrained-detections, pretrained-lidar, pretrained-gru, a run folder, an exported
-            .onnx file, or module:name.
+        agent: random, forward, oracle, social-oracle, frontier, orca, social-force, dwa, mppi,
+            pretrained, pretrained-detections, pretrained-lidar, pretrained-gru, a run folder, an
+            exported .onnx file, or module:name.
         out: The folder for metrics.json, episodes.jsonl, video.mp4 and report.html.
         env: An id, or module:id for your own; by default the run's, or SocialObjectNav-v0.
         num_episodes: Play only this many.
         episodes_per_scene: Leave out all but this many of each scene's, its first.
         sample: Whether --num-episodes are spread over the scenes, or are the split's first.
         num_envs: Episodes played at once: by default 64 or more; 1 for your own function or object.
+        python: Run your agent in this interpreter, which needs only NumPy: Python 3.8 or later.
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
@@ -80,7 +82,7 @@ def evaluate_command(
             options["on_progress"] = lambda done, total: show(done, f"{done} episodes", total)
             result = evaluate(**options, **given_arguments(environment))
     except AgentError as error:
-        if ":" in agent:  # the user's own code
+        if ":" in agent and not python:  # the user's own code; another Python prints its own
             traceback.print_exception(error.__cause__)
         raise
     except Interrupted as error:

@@ -9,12 +9,18 @@ from socialnav_env.evaluation.agent import Agent
 from socialnav_env.evaluation.loading import ACCEPTED
 from socialnav_env.evaluation.model_agent import ModelAgent
 from socialnav_env.evaluation.single_agent import SingleAgent
+from socialnav_env.evaluation.standalone.players import (
+    Players,
+    as_names,
+    declared_by,
+    instantiate,
+    name_of,
+)
 
 
 def as_agent(found: Any, given: Any, deterministic: bool, privileged: Sequence[str]) -> Agent:
     """`found` is what `given` names. `privileged` adds to the agent's own attribute."""
-    factory = found if inspect.isclass(found) or _takes_no_arguments(found) else None
-    found = factory() if factory else found
+    found, factory = instantiate(found)
     if _is_predict_with_mode(found):
         found, deterministic = found.func, found.keywords.get("deterministic", deterministic)
     method = found.__name__ if inspect.ismethod(found) else None
@@ -25,28 +31,16 @@ def as_agent(found: Any, given: Any, deterministic: bool, privileged: Sequence[s
     elif method == "predict" or (hasattr(found, "predict") and not hasattr(found, "act")):
         agent = ModelAgent(found, deterministic)
     elif hasattr(found, "act") or callable(found):
-        agent = SingleAgent(found, factory, is_named=isinstance(given, str))
+        agent = SingleAgent(Players(found, factory, is_named=isinstance(given, str)))
     else:
         raise ValueError(
             f"{given!r} is not an agent; give a function of the observation, an object with "
             f"reset() and act(observation), a model with predict, or {ACCEPTED}"
         )
-    own_name = getattr(found, "name", None) or getattr(found, "__name__", type(found).__name__)
-    agent.name = str(given if isinstance(given, str) and not hasattr(found, "name") else own_name)
-    declared = getattr(getattr(found, "__self__", found), "privileged", ()), privileged
-    names = [name for each in declared for name in ([each] if isinstance(each, str) else each)]
+    agent.name, names = name_of(found, given), [*declared_by(found), *as_names(privileged)]
     names += [term["name"] for term in agent.terms if term.get("privileged")]
     agent.privileged = tuple(dict.fromkeys([*agent.privileged, *names]))
     return agent
-
-
-def _takes_no_arguments(function: Any) -> bool:
-    is_function = inspect.isfunction(function) or isinstance(function, functools.partial)
-    if not is_function:
-        return False
-    # A partial lists the keywords that it has bound, with their values as defaults.
-    parameters = inspect.signature(function).parameters.values()
-    return all(each.kind == each.KEYWORD_ONLY for each in parameters)
 
 
 def _is_predict_with_mode(found: Any) -> bool:

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from socialnav_env.envs.registry import ENVIRONMENTS
 from socialnav_env.episodes.identity import Contents
-from socialnav_env.evaluation.agent import Follower, Observations, Turn
+from socialnav_env.evaluation.agent import Follower, Turn
 from socialnav_env.evaluation.learned_agent import LearnedAgent
 from socialnav_env.evaluation.results import Evaluation, listed
-from socialnav_env.evaluation.streams import seed_streams
+from socialnav_env.evaluation.standalone.observations import Observations
+from socialnav_env.evaluation.standalone.streams import seed_streams
 from socialnav_env.evaluation.training_wrappers import TrainingWrappers, find_wrappers, normalise
 from socialnav_env.evaluation.view import EnvView
 from socialnav_env.render.canvas import CAMERA_SENSORS

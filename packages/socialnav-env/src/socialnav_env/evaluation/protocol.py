@@ -15,10 +15,11 @@ from socialnav_env.evaluation.adapters import as_agent
 from socialnav_env.evaluation.agent import Agent
 from socialnav_env.evaluation.checkpoints import CheckpointChoice
 from socialnav_env.evaluation.loading import find_agent, find_segmenter, find_terms
+from socialnav_env.evaluation.remote import remote_agent
 from socialnav_env.evaluation.results import EPISODES_FILE, Evaluation, claim_folder
 from socialnav_env.evaluation.runner import AgentError, Interrupted, Progress
 from socialnav_env.evaluation.sampling import SAMPLES, choose_episodes
-from socialnav_env.evaluation.streams import streams_restored
+from socialnav_env.evaluation.standalone.streams import streams_restored
 from socialnav_env.evaluation.trial import Trial, Wrapper
 from socialnav_env.sim.labelling import Segmenter
 from socialnav_env.sim.settings import settings_of
@@ -35,6 +36,7 @@ def evaluate(
     episodes_per_scene: int | None = None,
     sample: str = "spread",
     num_envs: int | None = None,
+    python: Path | str | None = None,
     seed: int = 0,
     seeds: int = 1,
     deterministic: bool = False,
@@ -58,6 +60,7 @@ def evaluate(
         episodes_per_scene: Leave out all but this many of each scene's, its first.
         sample: How `num_episodes` are chosen: "spread" over the scenes, or the split's "first".
         num_envs: Episodes played at once: by default 64 or more; 1 for a function or an object.
+        python: Run an agent that is named as "file.py:name" or "module:name" in this interpreter.
         seed: The first seed. Each selects a draw of the people, and of sampled actions.
         seeds: How many to play every episode with.
         deterministic: Take a policy's likeliest action instead of sampling.
@@ -87,7 +90,11 @@ def evaluate(
             cleanup.enter_context(claim_folder(folder))
         own_terms = cleanup.enter_context(find_terms(terms))
         goal = (_registered(env) | arguments).get("goal") if agent == "pretrained" else None
-        found = cleanup.enter_context(find_agent(agent, deterministic, goal))
+        found = cleanup.enter_context(
+            find_agent(agent, deterministic, goal)
+            if python is None
+            else remote_agent(agent, python)
+        )
         player = as_agent(found, agent, deterministic, privileged)
         env, labeller = env or player.env_id, find_segmenter(segmenter)
         trial = Trial(player, env, num_envs, seed_range, labeller, own_terms, [*wrappers])

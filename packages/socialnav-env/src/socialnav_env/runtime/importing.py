@@ -1,4 +1,6 @@
-"""Importing users' code by its name."""
+"""Importing users' code by its name. An agent's own Python runs this too, from 3.8."""
+
+from __future__ import annotations
 
 import contextlib
 import importlib
@@ -63,7 +65,8 @@ def _is_namespace(path: Path) -> bool:
 
 def _is_library(name: str) -> bool:
     """Whether a module of this name is loaded that is no script's, and so must stay."""
-    if name in sys.stdlib_module_names or name in ("__main__", "socialnav_env", "socialnav_agents"):
+    standard = getattr(sys, "stdlib_module_names", sys.builtin_module_names)  # from Python 3.10
+    if name in standard or name in ("__main__", "socialnav_env", "socialnav_agents"):
         return True
     parts = Path(getattr(sys.modules.get(name), "__file__", None) or "").parts
     return "site-packages" in parts or "dist-packages" in parts

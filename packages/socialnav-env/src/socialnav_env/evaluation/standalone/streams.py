@@ -1,5 +1,7 @@
 """The global random streams, from which users' agents and users' training both draw."""
 
+from __future__ import annotations
+
 import contextlib
 import random
 import sys
@@ -42,6 +44,6 @@ def _torch_generators() -> list[Any]:
     if (torch := sys.modules.get("torch")) is None:
         return []
     generators = [torch.default_generator, *torch.cuda.default_generators]
-    if torch.backends.mps.is_available():
+    if hasattr(torch, "mps") and torch.backends.mps.is_available():  # from PyTorch 2
         generators.append(torch.mps._get_default_mps_generator())
     return generators
