@@ -4,6 +4,7 @@ Run it again to carry on.
 """
 
 import contextlib
+import io
 import itertools
 import multiprocessing
 import shutil
@@ -55,7 +56,8 @@ def finish(out: Path, steps: int, sensing: str, name: str, seed: int) -> list[fl
         resumes = (run / run_folder.CONFIG_FILE).exists()
         config = (plan.resumed_config if resumes else plan.new_config)(request, run)
         config = replace(config, policy=config.policy | dict(row.policy))
-        with contextlib.closing((model := build_model(config)).env):
+        model, quiet = build_model(config), contextlib.redirect_stdout(io.StringIO())
+        with contextlib.closing(model.env), quiet:
             Training(config, run, model, resumes).run(lambda *_: None, None)
         shutil.rmtree(run / "test", ignore_errors=True)  # what an interrupted one left
         evaluate(run, split="test", out=run / "test", replays=0, num_threads=1)
@@ -67,7 +69,7 @@ def finish(out: Path, steps: int, sensing: str, name: str, seed: int) -> list[fl
 
 def main(
     out: Path = Path("runs/ablation"),
-    steps: int = 1_500_000,
+    steps: int = 1_000_000,
     seeds: int = 3,
     sensing: tuple[str, ...] = tuple(SENSING),
     rows: tuple[str, ...] = tuple(ROWS),

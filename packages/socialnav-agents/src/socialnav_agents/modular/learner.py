@@ -36,6 +36,7 @@ class StockLearner(BaseAlgorithm):
     ) -> Any:
         """As SB3's, with `DDPPO`'s `max_seconds`."""
         start, self._max_seconds = time.monotonic() - self.seconds_trained, max_seconds
+        self._steps_before = self.num_timesteps
 
         def has_time(*_: Any) -> bool:
             self.seconds_trained = time.monotonic() - start
@@ -46,8 +47,9 @@ class StockLearner(BaseAlgorithm):
         return super().learn(total_timesteps, callbacks, interval, **options)  # type: ignore[safe-super]
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
-        done = max(num_timesteps / total_timesteps, self.seconds_trained / self._max_seconds)
-        self._current_progress_remaining = max(1 - done, 0)
+        """As of the previous call, so that the last update's learning rate is not 0."""
+        done = max(self._steps_before / total_timesteps, self.seconds_trained / self._max_seconds)
+        self._current_progress_remaining, self._steps_before = max(1 - done, 0), num_timesteps
 
     def dump_logs(self, iteration: int = 0) -> None:
         dump_logs(self, self.seconds_trained)
@@ -71,6 +73,8 @@ class StockLearner(BaseAlgorithm):
             getattr(self, name).data.copy_(values)
         self.num_timesteps, self.seconds_trained = saved["steps"], saved["seconds"]
         self.ep_info_buffer = deque(saved["episodes"], self._stats_window_size)
+        successes = (bool(episode["success"]) for episode in saved["episodes"])
+        self.ep_success_buffer = deque(successes, self._stats_window_size)
         self.set_random_seed(((self.seed or 0) + self.num_timesteps) % 2**31)
         return False
 

@@ -114,9 +114,11 @@ def _show(result: Evaluation) -> None:
 
 
 def compare_command(
-    folders: tuple[Path, ...],
+    folders: tuple[str, ...],
     /,
     *,
+    out: Path | None = None,
+    episode: int | None = None,
     format: Literal["terminal", "markdown", "latex"] = "terminal",
     metrics: tuple[str, ...] = (),
     allow: tuple[str, ...] = (),
@@ -124,12 +126,16 @@ def compare_command(
     """Print evaluations of the same episodes side by side, with paired differences from the first.
 
     Args:
-        folders: Two or more from socialnav evaluate.
+        folders: Two or more from socialnav evaluate; or methods, each with an evaluation of each of
+            its training runs, as in mine=a0,a1,a2 theirs=b0,b1,b2.
+        out: A folder for a page, and for figures as PDF.
+        episode: The one whose paths are drawn; by default, one that the first two end differently.
         format: Of the table.
         metrics: Any in metrics.json; by default the headline ones, and those of shared terms.
         allow: Settings of the task that may differ, such as num_people; or terms.
     """
-    table = compare(*folders, metrics=metrics or None, allow=allow)
+    given = map(_as_method, folders)
+    table = compare(*given, metrics=metrics or None, allow=allow, out=out, episode=episode)
     if format == "terminal":
         table.show()
     elif format == "markdown":
@@ -137,3 +143,13 @@ def compare_command(
         print(table.markdown().encode(encoding, "xmlcharrefreplace").decode(encoding), end="")
     else:
         print(table.latex(), end="")
+    if out:
+        print(f"The page and its figures are in {out}.", file=sys.stderr)
+
+
+def _as_method(word: str) -> Path | dict[str, list[Path]]:
+    """A folder's own name may have an equals sign."""
+    name, is_method, folders = word.partition("=")
+    if not is_method or Path(word).is_dir():
+        return Path(word)
+    return {name: [Path(each).expanduser() for each in folders.split(",") if each]}

@@ -1,7 +1,8 @@
 """`evaluate`: from whatever the user gives to results and their files."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ from socialnav_env.sim.labelling import Segmenter
 from socialnav_env.sim.settings import settings_of
 from socialnav_env.sim.simulator import Simulator
 from socialnav_env.sim.terms import Term
+
+CURVE_POINTS = 200
 
 
 def evaluate(
@@ -109,8 +112,9 @@ def evaluate(
                 trial.play(chosen, opened, indices, result, on_progress)
             result.overlap = _count_overlap(player, simulator, result, chosen_on)
             result.agent_caveats = player.caveats(result)
+            result.learning_curves = _thinned(player.learning_curves())
         if folder:
-            _write(result, player, chosen, simulator, replays, folder)
+            _write(result, chosen, simulator, replays, folder)
     return result
 
 
@@ -122,9 +126,14 @@ def _registered(env: str | None) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if (name, value) != ("split", "train")}
 
 
+def _thinned(curves: Mapping[str, Sequence]) -> dict[str, list]:
+    """Up to CURVE_POINTS of each one's finite points, with its last."""
+    finite = {k: [[*map(float, x)] for x in v if np.isfinite(x).all()] for k, v in curves.items()}
+    return {k: v[:: -math.ceil(len(v) / CURVE_POINTS)][::-1] for k, v in finite.items() if v}
+
+
 def _write(
     result: Evaluation,
-    agent: Agent,
     chosen: Agent,
     simulator: Simulator,
     replays: int,
@@ -132,11 +141,10 @@ def _write(
 ) -> None:
     from socialnav_env.evaluation.report.page import write_report
 
-    curves = agent.learning_curves()
     try:
         result.write_episodes(folder)
         result.write_metrics(folder)
-        write_report(result, chosen, simulator, curves, replays, folder)
+        write_report(result, chosen, simulator, replays, folder)
     except OSError as error:
         error.evaluation = result  # type: ignore[attr-defined]
         error.add_note(f"Every episode was played, and the files in {folder} are whole")

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from socialnav_env.sim.state import outcomes_of
 FORMAT_VERSION = 1
 METRICS_FILE, EPISODES_FILE = "metrics.json", "episodes.jsonl"
 VIDEO_FILE, REPORT_FILE = "video.mp4", "report.html"
+FILES = METRICS_FILE, EPISODES_FILE, VIDEO_FILE, REPORT_FILE
 LOCK_FILE = ".evaluation.lock"
 IDENTITY = ("seed", "episode", "scene", "goal", "start_distance")  # of an episode
 # The ways in which episodes can flatter an agent.
@@ -50,6 +51,7 @@ class Evaluation:
         overlap: How many episodes were not new to the agent, in each way.
         terms: `Term.describe` of each of the user's own.
         wrappers: The names of the env's, the innermost first.
+        learning_curves: By metric, [steps, value] pairs from the agent's training.
         episodes: The lines of `episodes.jsonl`, by seed and then by index.
     """
 
@@ -67,6 +69,7 @@ class Evaluation:
     agent_caveats: list[str] = field(default_factory=list)
     terms: list[dict[str, Any]] = field(default_factory=list)
     wrappers: list[str] = field(default_factory=list)
+    learning_curves: dict[str, list] = field(default_factory=dict, repr=False)
     episodes: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     @property
@@ -210,19 +213,21 @@ def _check(episode: dict[str, Any], formats: Formats) -> None:
 
 
 @contextlib.contextmanager
-def claim_folder(folder: Path) -> Iterator[None]:
-    """Refuse a folder that has an evaluation, is getting one, or cannot be written."""
+def claim_folder(
+    folder: Path, names: Sequence[str] = FILES, kind: str = "evaluation"
+) -> Iterator[None]:
+    """Refuse a folder that has any of these files, is getting them, or cannot be written."""
     folder.mkdir(parents=True, exist_ok=True)
-    refusal = f"another evaluation is writing to {folder}; give another --out"
+    refusal = f"another {kind} is writing to {folder}; give another --out"
     with hold_lock(folder / LOCK_FILE, refusal):
         try:
-            for name in (METRICS_FILE, EPISODES_FILE, VIDEO_FILE, REPORT_FILE):
+            for name in names:
                 if (folder / name).exists():
                     raise FileExistsError(
-                        f"{folder / name} exists; give --out a folder with no evaluation"
+                        f"{folder / name} exists; give --out a folder with no {kind}"
                     )
-            write_whole(folder / EPISODES_FILE, b"\n")  # a full disk fails now, not later
-            (folder / EPISODES_FILE).unlink()
+            write_whole(folder / names[0], b"\n")  # a full disk fails now, not later
+            (folder / names[0]).unlink()
             yield
         finally:
             with contextlib.suppress(OSError):  # Windows cannot delete an open file

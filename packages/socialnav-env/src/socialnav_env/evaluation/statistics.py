@@ -40,13 +40,13 @@ def summarise(
     """
     names = [*(formats if names is None else names)]
     means, resampled, units = _bootstrap(episodes, names)
-    by_episode = _ratios(_sums(episodes, names, "episode")).T
+    by_episode = ratios(sums_by(episodes, names, "episode")).T
     summary = {}
     for name, mean, draws, values in zip(names, means, resampled, by_episode, strict=True):
-        exact = _score_interval(mean, values) if formats[name].is_share else None
+        exact = score_interval(mean, values) if formats[name].is_share else None
         summary[name] = _describe(mean, draws, units, exact)
     if len({episode["seed"] for episode in episodes}) > 1:
-        by_seed = _ratios(_sums(episodes, names, "seed"))
+        by_seed = ratios(sums_by(episodes, names, "seed"))
         for name, values in zip(names, by_seed.T, strict=True):
             known = values[~np.isnan(values)]
             summary[name]["std"] = float(known.std(ddof=1)) if len(known) > 1 else None
@@ -60,7 +60,7 @@ def paired_differences(
     """The second's means less the first's. Each resample takes the same episodes from both."""
     names = [*names]
     before, after = _bootstrap(first, names), _bootstrap(second, names)
-    olds, news = (_ratios(_sums(each, names, "episode")).T for each in (first, second))
+    olds, news = (ratios(sums_by(each, names, "episode")).T for each in (first, second))
     summary = {}
     for row, name in enumerate(names):
         exact = _paired_interval(olds[row], news[row]) if formats[name].is_share else None
@@ -92,7 +92,7 @@ def break_down(episodes: Episodes, formats: Formats = REPORTED) -> dict[str, dic
     return {title: groups for title, groups in found.items() if groups}
 
 
-def _sums(episodes: Episodes, names: list[str], key: str) -> NDArray:
+def sums_by(episodes: Episodes, names: list[str], key: str) -> NDArray:
     """For each value of the key: each metric's total, and then how many episodes have each."""
     values = np.array([[episode[name] for name in names] for episode in episodes], float)
     distinct, groups = np.unique([episode[key] for episode in episodes], return_inverse=True)
@@ -101,22 +101,22 @@ def _sums(episodes: Episodes, names: list[str], key: str) -> NDArray:
     return sums
 
 
-def _ratios(sums: NDArray) -> NDArray:
+def ratios(sums: NDArray) -> NDArray:
     totals, counts = np.split(sums, 2, axis=-1)
     return totals / np.where(counts > 0, counts, np.nan)
 
 
 def _bootstrap(episodes: Episodes, names: list[str]) -> tuple[NDArray, NDArray, int]:
     """The means, (metrics, RESAMPLES) more, and the number of units, which fixes the draws."""
-    sums, rng = _sums(episodes, names, resampled_unit(episodes)), np.random.default_rng(0)
+    sums, rng = sums_by(episodes, names, resampled_unit(episodes)), np.random.default_rng(0)
     units, totals = len(sums), []
     for part in np.array_split(np.arange(RESAMPLES), -(-RESAMPLES * units // DRAWS_AT_ONCE)):
         draws = rng.integers(units, size=(len(part), units)) + units * np.arange(len(part))[:, None]
         totals.append(np.bincount(draws.ravel(), minlength=draws.size).reshape(-1, units) @ sums)
-    return _ratios(sums.sum(axis=0)), _ratios(np.concatenate(totals)).T, units
+    return ratios(sums.sum(axis=0)), ratios(np.concatenate(totals)).T, units
 
 
-def _score_interval(mean: float, shares: NDArray) -> Interval | None:
+def score_interval(mean: float, shares: NDArray) -> Interval | None:
     """Wilson's, if few episodes differ from 0 or from 1. It bounds any value between the two."""
     shares = shares[~np.isnan(shares)]
     if not len(shares) or min((shares > 0).sum(), (shares < 1).sum()) >= ENOUGH_EVENTS:
@@ -134,7 +134,7 @@ def _paired_interval(before: NDArray, after: NDArray) -> Interval | None:
         return None
     if np.isnan(before + after).any():  # the metric applies to other episodes in each: Newcombe's
         old, new = np.nanmean(before), np.nanmean(after)
-        olds, news = _score_interval(old, before), _score_interval(new, after)
+        olds, news = score_interval(old, before), score_interval(new, after)
         if not olds and not news:
             return None
         (old_low, old_high), (new_low, new_high) = olds or (old, old), news or (new, new)

@@ -21,7 +21,7 @@ def draw_curves(curves: Curves, selection: dict[int, float]) -> bytes:
         if name == "spl" and selection:
             axes.plot([*selection], [*selection.values()], "o", color="#d94831", label="val")
             axes.legend(frameon=False)
-        dress_axes(axes, REPORTED[name].label)
+        dress_axes(axes, REPORTED[name].label if name in REPORTED else name)
     figure.savefig(file := io.BytesIO(), format="svg", transparent=True, metadata={"Date": None})
     return file.getvalue()
 

@@ -3,12 +3,13 @@
 import base64
 import functools
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from socialnav_env.evaluation.agent import Agent
 from socialnav_env.evaluation.metrics import as_text, headline_for
-from socialnav_env.evaluation.report.curves import Curves, draw_curves
+from socialnav_env.evaluation.report.curves import draw_curves
 from socialnav_env.evaluation.report.video import choose_replays, make_video
 from socialnav_env.evaluation.results import REPORT_FILE, VIDEO_FILE, Evaluation, listed
 from socialnav_env.runtime.folders import write_whole
@@ -21,7 +22,6 @@ def write_report(
     result: Evaluation,
     agent: Agent,
     scored: Simulator,
-    curves: Curves,
     replays: int,
     folder: Path,
 ) -> None:
@@ -33,9 +33,8 @@ def write_report(
     if video:
         write_whole(folder / VIDEO_FILE, video)
     counts = [each.get("num_people", scored.settings.num_people) for each in result.episodes]
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    page = pages.get_template("report.html.jinja").render(
+    page = fill_template(
+        "report.html.jinja",
         metrics=result.metrics,
         about=result.metrics["evaluation"],
         base_env=result.base_env,
@@ -50,6 +49,12 @@ def write_report(
         chapters=chapters,
         video=video,
         has_forecasts=any(followers),
-        curves=draw_curves(curves, result.selection),
+        curves=draw_curves(result.learning_curves, result.selection),
     )
-    write_whole(folder / REPORT_FILE, page.encode(errors="replace"))
+    write_whole(folder / REPORT_FILE, page)
+
+
+def fill_template(name: str, /, **content: Any) -> bytes:
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    return pages.get_template(name).render(content).encode(errors="replace")
