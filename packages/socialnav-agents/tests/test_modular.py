@@ -101,7 +101,9 @@ def test_a_long_term_goal_is_a_frontier_and_draws_the_robot():
     policy = SemExpPolicy(venv.observation_space, venv.action_space, lambda _: 0)
     with torch.no_grad():
         shares = policy.get_distribution(policy.obs_to_tensor(maps)[0]).distribution.probs.numpy()
-    assert (shares * is_frontier).sum(axis=1) == pytest.approx(is_frontier.any(axis=1) * 1.0, abs=1e-5)
+    assert (shares * is_frontier).sum(axis=1) == pytest.approx(
+        is_frontier.any(axis=1) * 1.0, abs=1e-5
+    )
 
 
 def test_the_curiosity_example_tires_of_what_it_has_met(hall):

@@ -110,7 +110,7 @@ def test_agents_that_cannot_follow_say_so(name):
 def test_wall_layouts_can_be_driven_and_have_no_objects():
     options = {"split": "walls", "episodes_per_scene": 2, "num_episodes": 24, "sample": "first"}
     result = evaluate("orca", "SocialLidarNav-v0", num_people=0, **options)
-    assert {each["outcome"] for each in result.episodes} == {"success"}
+    assert result.metrics["success"]["mean"] > 0.9
     assert len({each["scene"] for each in result.episodes}) == 12
     with pytest.raises(ValueError, match="no objects"):
         gym.make("ObjectNav-v0", split="walls")

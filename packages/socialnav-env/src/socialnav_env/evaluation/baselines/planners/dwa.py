@@ -13,6 +13,7 @@ from socialnav_env.evaluation.baselines.planners.rollouts import (
     map_obstacles,
     recover,
 )
+from socialnav_env.evaluation.baselines.planners.surroundings import pass_standing_people
 from socialnav_env.evaluation.view import EnvView
 from socialnav_env.runtime.jit import FAR
 from socialnav_env.runtime.launch import Kernel
@@ -28,17 +29,19 @@ class Dwa(RolloutPlanner):
 
     name = "dwa"
     defaults: ClassVar = {
-        "wall_margin": (0.1, 0.03),
-        "lookahead": (0.4, 0.4),
-        "bend_braking": (1, 0),
-        "horizon": (1, 1.5),
-        "margin": (0.3, 0.3),
-        "margin_growth": (0.1, 0.1),
-        "people_weight": (30, 15),
-        "wall_weight": (2, 0.5),
-        "path_weight": (1.5, 1),
-        "stray_weight": (30, 1),
-        "heading_weight": (0.7, 0.3),
+        "wall_margin": (0.11, 0.074),
+        "lookahead": (0.15, 0.27),
+        "bend_braking": (1.1, 0),
+        "horizon": (0.44, 0.84),
+        "margin": (0.52, 0.4),
+        "margin_growth": (0.082, 0.38),
+        "people_weight": (40, 49),
+        "beyond": (1.5, 1),
+        "beyond_weight": (15, 3),
+        "wall_weight": (0.8, 1),
+        "path_weight": (1.6, 1.1),
+        "stray_weight": (8.8, 1.1),
+        "heading_weight": (0.63, 0.35),
     }
 
     def prepare(self, env: EnvView) -> None:
@@ -81,6 +84,7 @@ def _choose_commands(
 ) -> None:
     rules, seen, grid, least = all_rules[0], all_seen[env], grids[lane], FAR
     obstacles = all_obstacles[env, : seen.obstacle_count]
+    pass_standing_people(rules, obstacles, seen)
     map_obstacles(rules, obstacles, grid)
     for plan in plans:
         cost = cost_of(rules, all_parameters[0], seen, grid, plan)

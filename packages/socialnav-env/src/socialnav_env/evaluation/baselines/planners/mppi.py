@@ -13,6 +13,7 @@ from socialnav_env.evaluation.baselines.planners.rollouts import (
     map_obstacles,
     recover,
 )
+from socialnav_env.evaluation.baselines.planners.surroundings import pass_standing_people
 from socialnav_env.evaluation.view import EnvView
 from socialnav_env.runtime.jit import FAR, ONE, ZERO, Record, f32, i64, inlined
 from socialnav_env.runtime.launch import Kernel
@@ -27,18 +28,20 @@ class Mppi(RolloutPlanner):
 
     name = "mppi"
     defaults: ClassVar = {
-        "wall_margin": (0.1, 0.03),
-        "lookahead": (0.4, 0.4),
+        "wall_margin": (0.1, 0.074),
+        "lookahead": (0.25, 0.27),
         "bend_braking": (1, 0),
-        "horizon": (2, 2.5),
-        "margin": (0.3, 0.3),
-        "margin_growth": (0.1, 0.1),
-        "people_weight": (30, 15),
-        "wall_weight": (2, 0.5),
-        "path_weight": (1.5, 1),
-        "stray_weight": (30, 1),
-        "heading_weight": (0.7, 0.3),
-        "samples": (128, 256),
+        "horizon": (1.4, 2),
+        "margin": (0.4, 0.4),
+        "margin_growth": (0.1, 0.38),
+        "people_weight": (30, 49),
+        "beyond": (0.8, 0.5),
+        "beyond_weight": (8, 3),
+        "wall_weight": (2, 1),
+        "path_weight": (1.5, 1.1),
+        "stray_weight": (30, 1.1),
+        "heading_weight": (0.7, 0.35),
+        "samples": (128, 128),
         "noise": (0.8, 1.2),
         "temperature": (0.03, 0.001),
     }
@@ -89,6 +92,7 @@ def _choose_commands(
     rules, parameters, seen, grid = all_rules[0], all_parameters[0], all_seen[env], grids[lane]
     plan, samples, costs, least = plans[env], all_samples[lane], all_costs[lane], FAR
     obstacles = all_obstacles[env, : seen.obstacle_count]
+    pass_standing_people(rules, obstacles, seen)
     map_obstacles(rules, obstacles, grid)
     for index, sample in enumerate(samples):
         # Deviations run from 0, which keeps the plan, so that it both refines and explores.

@@ -33,12 +33,12 @@ class Orca(Planner):
 
     name = "orca"
     defaults: ClassVar = {
-        "wall_margin": (0.1, 0.03),
-        "lookahead": (0.4, 0.4),
+        "wall_margin": (0.1, 0.038),
+        "lookahead": (0.4, 0.17),
         "bend_braking": (1, 0),
-        "margin": (0.15, 0.3),
-        "horizon": (2, 2),
-        "wall_horizon": (0.5, 0.5),
+        "margin": (0.15, 1.4),
+        "horizon": (2, 1.4),
+        "wall_horizon": (0.5, 0.42),
         "responsibility": (1, 1),
     }
 

@@ -6,8 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.evaluation.baselines.planners.base import Planner
-from socialnav_env.evaluation.baselines.planners.motion import Pose, after_command, at_origin
-from socialnav_env.evaluation.baselines.planners.surroundings import point_along, project
+from socialnav_env.evaluation.baselines.planners.motion import (
+    Pose,
+    after_command,
+    at_origin,
+    ground_velocity,
+)
+from socialnav_env.evaluation.baselines.planners.surroundings import (
+    PASSING_M,
+    STANDING_SPEED,
+    point_along,
+    project,
+    rotation,
+)
 from socialnav_env.evaluation.baselines.planners.tracking import command_for, preferred_velocity
 from socialnav_env.evaluation.view import EnvView
 from socialnav_env.render.camera import heading
@@ -17,7 +28,8 @@ from socialnav_env.sim.people.orca import flat, length_of, planar, planar_dot, t
 
 SIDE, CELL_M = 128, f32(0.05)  # of the grid of squared distances to obstacles, about the robot
 FELT_M = f32(0.2)  # beyond the hull, obstacles cost nothing
-MOST_STEPS = 200
+MOST_STEPS, BEYOND_SAMPLES = 200, 6
+OPEN_M = f32(1)  # from the path to the nearest obstacle
 CRASH = f32(20)
 PATIENCE_S = f32(2.5)
 
@@ -64,9 +76,14 @@ def _distance_to_obstacles(grid: NDArray, place: complex) -> float:
 @inlined
 def _danger(rules: Record, parameters: Record, seen: Record, place: complex, time: float) -> float:
     """From 0 at the margin to 1 at a collision, and more within."""
-    total, margin = ZERO, max(parameters.margin + parameters.margin_growth * time, f32(0.01))
+    total = ZERO
     for number in range(seen.people_count):
-        gap = length_of(seen.people[number] + times(seen.people_velocities[number], time) - place)
+        way = times(seen.people_velocities[number], time)
+        gap = length_of(seen.people[number] + way - place)
+        margin = parameters.margin + parameters.margin_growth * length_of(way)
+        if length_of(way) < STANDING_SPEED * time:
+            margin = min(margin, PASSING_M)
+        margin = max(margin, f32(0.01))
         total += max(ONE - (gap - rules.collision_distance) / margin, ZERO) ** 2
     return total
 
@@ -78,6 +95,9 @@ def cost_of(rules: Record, parameters: Record, seen: Record, grid: NDArray, plan
     hull = min(seen.hull, _distance_to_obstacles(grid, planar(ZERO, ZERO)) - f32(0.001))
     share, length, along = ONE / f32(len(plan)), seen.along[-1], ZERO
     felt = min(max(seen.narrowest - rules.robot_radius, f32(0.03)), FELT_M)
+    # What the lidar misses lies near what it sees, so in the open, or when held up, it may stray.
+    caution = min(max((OPEN_M - seen.narrowest) / (HALF * OPEN_M), f32(0.03)), ONE)
+    caution = parameters.stray_weight * caution / (ONE + max(seen.held_up - ONE, ZERO) ** 2)
     # A discrete robot cannot always come nearer.
     arrival = max(f32(0.8) * rules.success_distance, f32(0.7) * rules.longest_step)
     for step in range(len(plan)):
@@ -95,7 +115,7 @@ def cost_of(rules: Record, parameters: Record, seen: Record, grid: NDArray, plan
         tightness = max(ONE - (room - rules.robot_radius) / felt, ZERO)
         danger = _danger(rules, parameters, seen, pose.place, time) * (left + f32(0.2))
         # The path starts anew at the robot each step, so straying soon would never be undone.
-        straying = aside * (parameters.path_weight + parameters.stray_weight * aside / time)
+        straying = aside * (parameters.path_weight + caution * aside / time)
         each = length - along + straying
         each += parameters.wall_weight * tightness**2 + parameters.people_weight * danger
         if not rules.is_holonomic:
@@ -104,7 +124,16 @@ def cost_of(rules: Record, parameters: Record, seen: Record, grid: NDArray, plan
             each += parameters.heading_weight * error
         cost += share * each
         if length - along + aside < arrival and along > ZERO:
-            break
+            return cost
+    # Beyond the horizon it is taken to go straight on, and only people count.
+    velocity = ground_velocity(rules, pose.velocity) * rotation(pose.yaw)
+    for sample in range(1, BEYOND_SAMPLES + 1):
+        extra, time = (
+            parameters.beyond * f32(sample / BEYOND_SAMPLES),
+            f32(len(plan)) * rules.step_duration,
+        )
+        danger = _danger(rules, parameters, seen, pose.place + times(velocity, extra), time + extra)
+        cost += parameters.beyond_weight * danger / f32(BEYOND_SAMPLES)
     return cost
 
 

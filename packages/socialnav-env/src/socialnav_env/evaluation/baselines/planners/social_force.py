@@ -22,12 +22,12 @@ class SocialForce(Planner):
 
     name = "social-force"
     defaults: ClassVar = {
-        "wall_margin": (0.1, 0.03),
-        "lookahead": (0.4, 0.4),
-        "bend_braking": (1, 0),
-        "margin": (0.3, 0.3),
-        "people_weight": (1, 1),
-        "wall_weight": (1, 1),
+        "wall_margin": (0.085, 0.023),
+        "lookahead": (0.2, 0.23),
+        "bend_braking": (0.55, 0),
+        "margin": (0.38, 0.52),
+        "people_weight": (1.2, 1.4),
+        "wall_weight": (1.2, 1.1),
     }
 
     def plan(self, turn: Turn) -> None:

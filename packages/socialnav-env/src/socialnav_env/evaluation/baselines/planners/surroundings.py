@@ -20,6 +20,8 @@ from socialnav_env.sim.sensors import detections, waypoints
 BUMPS = 8  # the latest places at which it met something that the lidar missed
 BODY_M = f32(0.45)  # a point this near a detected person may be their leg
 THINNED_M = f32(0.03)  # between the points that are kept
+STANDING_SPEED = f32(0.1)  # m/s
+PASSING_M, ROOM_M = f32(0.3), f32(0.15)  # beside someone who stands, and from there to an obstacle
 PROGRESS_M = f32(0.3)
 VERTICES = waypoints.COUNT + 2
 
@@ -110,6 +112,15 @@ def _first_bend(first: complex, second: complex) -> complex:
 
 
 @inlined
+def _measure_path(seen: Record) -> None:
+    seen.along[0] = ZERO
+    for index in range(1, VERTICES):
+        seen.along[index] = seen.along[index - 1] + length_of(
+            seen.path[index] - seen.path[index - 1]
+        )
+
+
+@inlined
 def _note_path(points: NDArray, start: Pose, seen_out: Record) -> None:
     path, turn = seen_out.path, rotation(-start.yaw)
     for row in range(waypoints.COUNT):
@@ -117,9 +128,31 @@ def _note_path(points: NDArray, start: Pose, seen_out: Record) -> None:
     path[0], path[1] = planar(ZERO, ZERO), _first_bend(path[2], path[3])
     for index in range(VERTICES):
         path[index] = (path[index] - start.place) * turn
-    seen_out.along[0] = ZERO
-    for index in range(1, VERTICES):
-        seen_out.along[index] = seen_out.along[index - 1] + length_of(path[index] - path[index - 1])
+    _measure_path(seen_out)
+
+
+@portable
+def pass_standing_people(rules: Record, obstacles: NDArray, seen: Record) -> None:
+    """Bend the path round them where there is room, as a planner with a costmap would."""
+    reach = rules.collision_distance + PASSING_M
+    for number in range(seen.people_count):
+        there = seen.people[number]
+        along, aside = project(seen, there, f32(1e3))
+        if length_of(seen.people_velocities[number]) > STANDING_SPEED or aside > reach:
+            continue
+        way = unit(point_along(seen, along + HALF) - point_along(seen, max(along - HALF, ZERO)))
+        side = way * planar(ZERO, ONE)
+        side = side if planar_dot(point_along(seen, along) - there, side) > ZERO else -side
+        if nearest_obstacle(obstacles, there + times(side, reach)) < rules.robot_radius + ROOM_M:
+            side = -side
+        if nearest_obstacle(obstacles, there + times(side, reach)) < rules.robot_radius + ROOM_M:
+            continue
+        for index in range(1, VERTICES):
+            offset = seen.path[index] - there
+            is_goal = seen.along[-1] - seen.along[index] < f32(0.01)
+            if abs(planar_dot(offset, way)) < reach and not is_goal:
+                seen.path[index] += times(side, max(reach - planar_dot(offset, side), ZERO))
+        _measure_path(seen)
 
 
 @inlined
