@@ -8,13 +8,16 @@ SCALE ?= laptop
 SEEDS ?= 2
 API := build/api
 
-.PHONY: demo reproduce test lint api bench gpu-check install
+.PHONY: demo results reproduce test lint api bench gpu-check install
 
 demo: install
 	$(BIN)/socialnav train forecast --minutes $(MINUTES) --out $(DEMO)
 	$(BIN)/socialnav evaluate $(DEMO) --out $(DEMO)/val
 
-# Run it again to carry on.
+# Run either of these two again to carry on.
+results: install
+	$(BIN)/python benchmarks/results.py
+
 reproduce: install
 	$(BIN)/socialnav reproduce --scale $(SCALE) --seeds $(SEEDS) --out runs/reproduce-$(SCALE)
 
@@ -40,6 +43,7 @@ bench: install
 	$(BIN)/python benchmarks/terms.py
 	$(BIN)/python benchmarks/people.py
 	$(BIN)/python benchmarks/lidar.py
+	$(BIN)/python benchmarks/planners.py
 	$(BIN)/python benchmarks/learner.py
 	$(BIN)/python benchmarks/export.py
 	$(BIN)/python benchmarks/scans.py

@@ -70,6 +70,7 @@ COMMANDS = (
     "evaluate FUNCTION --out function --resolution 64",
     "evaluate FUNCTION --out functions --resolution 64 --num-envs 64",
     "compare oracle social frontier",
+    "compare a=oracle,social b=frontier --out page",
     "train gru --out run --steps 4096",
     "scenes export --out data",
     "scenes check data/scene_datasets --episodes data/datasets/objectnav --deep",
@@ -131,9 +132,12 @@ def time_policies(seconds: float, only: str) -> Iterator[list[str]]:
         ]
         model = build_model(config_of(method, "laptop"))
         torch.set_num_threads(1 if model.overlap else threads)
-        steps = model.learn(1).learn(2**62, max_seconds=2 * seconds).num_timesteps
+        model.learn(getattr(model, "learning_starts", 0) + 1)
+        first, model.seconds_trained = model.num_timesteps, 0.0
+        model.learn(2**62, max_seconds=2 * seconds, reset_num_timesteps=False)
+        learning = (model.num_timesteps - first) / model.seconds_trained
         torch.set_num_threads(threads)
-        yield [method, *(f"{speed:,.0f}" for speed in (*acting, steps / model.seconds_trained))]
+        yield [method, *(f"{speed:,.0f}" for speed in (*acting, learning))]
 
 
 def _time_acting(model: Any, seconds: float) -> float:

@@ -18,6 +18,7 @@ from speed import ENV_ID
 from socialnav_agents import DDPPO, make_vec_env, run_folder
 from socialnav_agents.ddppo.update import update
 from socialnav_agents.methods import find_recipe
+from socialnav_agents.modular.recipes import MODULAR_METHODS
 from socialnav_agents.run_config import NO_GOALS, Budget, RunConfig
 from socialnav_agents.training import build_model
 
@@ -31,11 +32,10 @@ CASES: tuple[tuple[str, str, int, dict[str, int], int], ...] = (
 
 
 def config_of(method: str, scale: str, n_envs: int | None = None, **arguments: Any) -> RunConfig:
+    env = MODULAR_METHODS[method].env if method in MODULAR_METHODS else ENV_ID
     recipe = find_recipe(method, scale, arguments)
     fields = vars(replace(recipe, n_envs=n_envs or recipe.n_envs))
-    return RunConfig(
-        **fields, method=method, scale=scale, env=ENV_ID, budget=Budget(), goals=NO_GOALS
-    )
+    return RunConfig(**fields, method=method, scale=scale, env=env, budget=Budget(), goals=NO_GOALS)
 
 
 def median_seconds(jobs: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:

@@ -276,6 +276,8 @@ def test_a_run_can_start_from_anothers_weights(tmp_path):
     socialnav("train", "gru", "--out", tmp_path / "a", "--init", "pretrained", "--steps", 16)
     assert len(json.loads((tmp_path / "a" / "config.json").read_text())["goals_seen"]) == 21
     assert evaluate(tmp_path / "a", num_episodes=30, max_steps=100).metrics["success"]["mean"] > 0.3
+    assert json.loads((tmp_path / "a" / "config.json").read_text())["init"] == "pretrained"
+    socialnav("train", "gru", "--out", tmp_path / "a", "--init", "pretrained", "--resume")
     with pytest.raises(SystemExit, match=r"needs a run with method='risk'; .* has 'gru'"):
         socialnav("train", "risk", "--out", tmp_path / "b", "--init", tmp_path / "a")
     assert not (tmp_path / "b").exists()
@@ -283,6 +285,7 @@ def test_a_run_can_start_from_anothers_weights(tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_trains_with_nobody_there(method, maple, tmp_path):
-    socialnav("train", method, "--out", tmp_path, "--steps", 32, "--num-people", 0, *flags(maple))
+    scenes = [] if method == "waypoint_sac" else flags(maple)  # whose episodes have no points
+    socialnav("train", method, "--out", tmp_path, "--steps", 32, "--num-people", 0, *scenes)
     weights = safetensors.torch.load_file(tmp_path / "policy.safetensors")
     assert all(values.isfinite().all() for values in weights.values())

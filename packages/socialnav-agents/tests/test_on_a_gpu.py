@@ -8,7 +8,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stand_in_gpu import StandIn, as_numpy
 from stand_in_graphs import capture_on_the_cpu
 
-from socialnav_agents import DDPPO, BeliefPolicy, GruPolicy, make_vec_env
+from socialnav_agents import DDPPO, BeliefPolicy, ForecastPolicy, GruPolicy, make_vec_env
 from socialnav_agents.ddppo import checkpoint
 from socialnav_agents.ddppo.device_feed import DeviceFeed
 from socialnav_agents.perception.segmenter import RedNetSegmenter
@@ -149,6 +149,7 @@ def small_learner(gpu, navigator, monkeypatch):
 
     def make(policy, **options):
         arguments = {"resolution": 16, "max_steps": 20, "proximity_sensors": True, "num_threads": 1}
+        arguments["people_sensor"] = policy is ForecastPolicy
         venv = make_vec_env("SocialObjectNav-v0", 9, device="cuda", open_scenes=2, **arguments)
         options |= {"mixed_precision": False, "features_extractor_kwargs": {"channels": (8, 8)}}
         sizes = {"n_steps": 12, "n_minibatches": 2, "max_frames": 36}
@@ -162,6 +163,7 @@ def small_learner(gpu, navigator, monkeypatch):
     ("policy", "options"),
     [
         (GruPolicy, {"tethered": True}),
+        (ForecastPolicy, {}),
         (BeliefPolicy, {"auxiliary": ["cpca4", "gid", "pbl", "risk", "adp"], "task_turns": 2}),
     ],
 )

@@ -114,6 +114,18 @@ def test_people_walk_alike(gpu, arguments):
     assert np.mean(alike) > 0.99
 
 
+def test_following_is_alike(gpu):
+    short = {"max_steps": 20, "follow_steps": 1, "follow_max_distance": 4, "sensors": ()}
+    cpu, cuda = (gym.make_vec("SocialFollow-v0", 4, device=x, **short) for x in ("cpu", "cuda"))
+    cpu.reset(seed=0), cuda.reset(seed=0)
+    actions, found = np.tile(np.float32([0.3, 1]), (4, 1)), 0
+    for _ in range(20):
+        expected, given = cpu.step(actions), on_host(cuda.step(to_gpu(cuda, actions)))
+        assert given[1] == pytest.approx(expected[1], abs=TOLERANCE)
+        found += expected[4].get("finding_success", np.zeros(1)).sum()
+    assert found
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -24,7 +24,7 @@ LIMITS |= dict.fromkeys(
     ["see_people_by_rays", "notice_robots_by_rays", "measure_motion"], (96, 256)
 )
 LIMITS |= {"steer_by_forces": (168, 256), "sense_waypoints": (168, 256), "plan_naturally": (168, 0)}
-LIMITS |= dict.fromkeys(["plan_errands", "draw_habits"], (168, 0))
+LIMITS |= dict.fromkeys(["plan_errands", "draw_habits", "follow_people"], (168, 0))
 OTHERS_LIMITS = 96, 0
 CPU_ONLY = {"draw_frames", "solve_goals", "see_people", "notice_robots", "walk_crowds"}
 
@@ -41,6 +41,7 @@ def launches():
         envs.step(np.ones(1, int))
         options |= {"sensors": SENSORS, "people_sensor": True}
         gym.make_vec("SocialLidarNav-v0", 1, device="cuda", noise="realistic", **options).reset()
+        gym.make_vec("SocialFollow-v0", 1, device="cuda", **options).reset()
         options |= {"require_in_view": True, "social_metrics": True}
         options |= {"people_behaviour": "natural", "crowd": "social_force"}
         gaps = Sensor("gaps", lambda state: state.people_distances, gym.spaces.Box(0, 99, (3,)))

@@ -1,4 +1,4 @@
-"""Pérez-D'Arpino et al. (2021): SAC learns to follow a planner's waypoints by lidar."""
+"""Pérez-D'Arpino et al. (2020): SAC learns to follow a planner's waypoints by lidar."""
 
 from collections.abc import Mapping
 from typing import Any
