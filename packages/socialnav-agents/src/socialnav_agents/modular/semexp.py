@@ -29,7 +29,7 @@ BARRED = -1e4  # the logit of a block with no frontier
 
 def goal_space(navigator: SemanticNavigator, goals: spaces.Space) -> tuple[Any, Any]:
     """The spaces of the observation and of the action, for choosing a goal."""
-    space = navigator.map_space
+    space: Any = navigator.map_space
     return spaces.Dict({**space, "objectgoal": goals}), spaces.Discrete(space["geometry"].shape[1])
 
 
@@ -38,6 +38,8 @@ class LongTermGoals(VecEnvWrapper):
 
     An episode that begins within such a step has no goal until the next.
     """
+
+    venv: Any
 
     def __init__(self, venv: Any) -> None:
         settings, sensors = venv.get_attr("settings", 0)[0], venv.observation_space
@@ -48,7 +50,7 @@ class LongTermGoals(VecEnvWrapper):
         self._envs = np.arange(self.num_envs, dtype=np.int32)
 
     def reset(self) -> dict[str, NDArray]:
-        self._seen: Any = self.venv.reset()
+        self._seen = self.venv.reset()
         self._navigator.observe(self._envs, np.ones(self.num_envs, bool), self._seen)
         return self._observe()
 
@@ -133,16 +135,20 @@ class _Columns(nn.Module):
 
 class SemExpPolicy(ActorCriticPolicy):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        own: Any = {"features_extractor_class": MapNetwork, "net_arch": [], "ortho_init": False}
-        super().__init__(*arguments, **own, **options)
+        own: dict[str, Any] = {
+            "features_extractor_class": MapNetwork,
+            "net_arch": [],
+            "ortho_init": False,
+        }
+        super().__init__(*arguments, **own | options)
 
     def _build(self, lr_schedule: Any) -> None:
         self._build_mlp_extractor()
         self.action_net, self.value_net = _Columns(slice(-1)), _Columns(slice(-1, None))  # type: ignore[assignment]
-        self.optimizer = self.optimizer_class(self.parameters(), lr_schedule(1))  # type: ignore[call-arg]
+        self.optimizer = self.optimizer_class(self.parameters(), lr_schedule(1))
 
 
-class SemExp(StockLearner, PPO):
+class SemExp(StockLearner, PPO):  # type: ignore[misc]
     """Its steps are choices of a goal."""
 
     def __init__(

@@ -51,13 +51,15 @@ def _pose(seen: Mapping[str, NDArray]) -> tuple[Any, Any]:
 class WaypointReward(VecEnvWrapper):
     """Gives features, and adds the one term of the thesis' equation 3.2 that the env lacks."""
 
+    venv: Any
+
     def __init__(self, venv: VecEnv) -> None:
         settings = venv.get_attr("settings", 0)[0]
         super().__init__(venv, feature_space(settings, venv.observation_space))
         self._totals = np.zeros(self.num_envs)
 
     def reset(self) -> NDArray:
-        self._seen: Any = self.venv.reset()
+        self._seen = self.venv.reset()
         self._totals[:] = 0
         return features_of(self._seen)
 
@@ -78,7 +80,7 @@ class WaypointReward(VecEnvWrapper):
         return features_of(self._seen), rewards + gains, dones, infos
 
 
-class WaypointSac(StockLearner, SAC):
+class WaypointSac(StockLearner, SAC):  # type: ignore[misc]
     def __init__(self, venv: VecEnv, learning_rate: Any, **options: Any) -> None:
         envs = WaypointReward(venv)
         super().__init__(SACPolicy, envs, learning_rate, n_steps=RETURN_STEPS, **options)

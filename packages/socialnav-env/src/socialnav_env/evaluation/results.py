@@ -120,7 +120,8 @@ class Evaluation:
         """The settings that differ from the id's defaults, apart from the split and the threads."""
         base = Settings(**ENVIRONMENTS[self.base_env])
         if self.source in SCENARIO_SPLITS and self.settings["num_people"]:
-            base = Settings(**ENVIRONMENTS[self.base_env] | {"split": self.source, "num_people": 3})
+            people = {"num_people": ENVIRONMENTS[self.base_env]["num_people"] or 3}
+            base = Settings(**ENVIRONMENTS[self.base_env] | {"split": self.source} | people)
         defaults, used = as_stored(base.as_dict()), as_stored(self.settings)
         names = [name for name in defaults if name not in ("split", "num_threads")]
         return {name: used[name] for name in names if used[name] != defaults[name]}

@@ -281,15 +281,16 @@ class Settings:
             )
 
     def _check_people(self) -> None:
+        by_id = 1 if self.goal == "person" else Settings.num_people  # so not the user's choice
         if self.has_scenarios and self.has_people:
             most = SCENARIO_SPLITS[self.split].most_people
-            if self.people_density or self.num_people not in (Settings.num_people, most):
+            if self.people_density or self.num_people not in (by_id, most):
                 raise ValueError(
                     "each scenario has its own people; num_people can only be 0, and "
                     "people_density is not accepted"
                 )
             object.__setattr__(self, "num_people", most)
-        if self.people_density and self.num_people not in (0, Settings.num_people):
+        if self.people_density and self.num_people not in (0, by_id):
             raise ValueError("give people_density or num_people, and not both")
         if self.is_natural and self.people_yield:
             raise ValueError(

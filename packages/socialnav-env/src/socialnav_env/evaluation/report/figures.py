@@ -60,7 +60,7 @@ def success_against_collisions(methods: Methods) -> Figure:
         means = [each["mean"] for each in summary]
         x, y = (abs(np.c_[each["ci95"] or [each["mean"]] * 2] - each["mean"]) for each in summary)
         style = MARKERS[number % len(MARKERS)]
-        handles[method] = axes.errorbar(*means, y, x, style, color=f"C{number}", elinewidth=1)
+        handles[method] = axes.errorbar(means[0], means[1], y, x, style, color=f"C{number}")
         dots = ([np.mean([each[name] for each in run.episodes]) for run in runs] for name in names)
         axes.plot(*dots, ".", color=f"C{number}", alpha=0.5)
     axes.set(xlabel=REPORTED[names[0]].label, ylabel=REPORTED[names[1]].label)
