@@ -28,22 +28,22 @@ class Mppi(RolloutPlanner):
 
     name = "mppi"
     defaults: ClassVar = {
-        "wall_margin": (0.1, 0.074),
-        "lookahead": (0.25, 0.27),
-        "bend_braking": (1, 0),
-        "horizon": (1.4, 2),
-        "margin": (0.4, 0.4),
-        "margin_growth": (0.1, 0.38),
-        "people_weight": (30, 49),
-        "beyond": (0.8, 0.5),
-        "beyond_weight": (8, 3),
-        "wall_weight": (2, 1),
-        "path_weight": (1.5, 1.1),
-        "stray_weight": (30, 1.1),
-        "heading_weight": (0.7, 0.35),
+        "wall_margin": (0.12, 0.055),
+        "lookahead": (0.3, 0.52),
+        "bend_braking": (1.6, 0),
+        "horizon": (1.3, 1),
+        "margin": (0.27, 0.48),
+        "margin_growth": (0.097, 0.47),
+        "people_weight": (45, 75),
+        "beyond": (0.79, 0.39),
+        "beyond_weight": (11, 1.2),
+        "wall_weight": (4.5, 1.3),
+        "path_weight": (1, 1.7),
+        "stray_weight": (25, 0.63),
+        "heading_weight": (0.53, 0.28),
         "samples": (128, 128),
-        "noise": (0.8, 1.2),
-        "temperature": (0.03, 0.001),
+        "noise": (1.8, 1.9),
+        "temperature": (0.019, 0.001),
     }
 
     def prepare(self, env: EnvView) -> None:

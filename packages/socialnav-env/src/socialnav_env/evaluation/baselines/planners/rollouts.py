@@ -31,7 +31,6 @@ FELT_M = f32(0.2)  # beyond the hull, obstacles cost nothing
 MOST_STEPS, BEYOND_SAMPLES = 200, 6
 OPEN_M = f32(1)  # from the path to the nearest obstacle
 CRASH = f32(20)
-PATIENCE_S = f32(2.5)
 
 
 class RolloutPlanner(Planner):
@@ -143,6 +142,6 @@ def recover(
 ) -> None:
     """Held up with nobody near, it is in a local minimum, and so drives straight along the path."""
     is_alone = _danger(rules, parameters, seen, point_along(seen, HALF), ONE) == ZERO
-    if seen.held_up > PATIENCE_S and is_alone:
+    if seen.is_recovering and is_alone:
         wanted = preferred_velocity(rules, parameters, seen)
         command_out[0], command_out[1] = command_for(rules, parameters, seen, obstacles, wanted)

@@ -22,7 +22,7 @@ BODY_M = f32(0.45)  # a point this near a detected person may be their leg
 THINNED_M = f32(0.03)  # between the points that are kept
 STANDING_SPEED = f32(0.1)  # m/s
 PASSING_M, ROOM_M = f32(0.3), f32(0.15)  # beside someone who stands, and from there to an obstacle
-PROGRESS_M = f32(0.3)
+PROGRESS_M, PATIENCE_S, RECOVERY_S = f32(0.3), f32(2.5), f32(3)
 VERTICES = waypoints.COUNT + 2
 
 MEMORY = record_type(
@@ -32,6 +32,7 @@ MEMORY = record_type(
         ("expected_way", "c8"),
         ("milestone", "c8"),  # where it last had got somewhere, in the frame of the start
         ("held_up", "f4"),  # seconds since then
+        ("recovers_for", "f4"),  # seconds
         ("bump_count", "i8"),
         ("bumps", "c8", BUMPS),  # in the frame of the start
     ]
@@ -44,6 +45,7 @@ SURROUNDINGS = record_type(
         ("narrowest", "f4"),  # the path's least distance from obstacles, just ahead
         ("hull", "f4"),  # the distance to keep from them
         ("held_up", "f4"),
+        ("is_recovering", "?"),
         ("people", "c8", detections.ROWS),
         ("people_velocities", "c8", detections.ROWS),
         ("path", "c8", VERTICES),
@@ -194,7 +196,10 @@ def look_around(
     memory.held_up += rules.step_duration
     if length_of(place - memory.milestone) > PROGRESS_M:
         memory.milestone, memory.held_up = place, ZERO
-    seen.held_up = memory.held_up
+    memory.recovers_for -= rules.step_duration
+    if memory.held_up > PATIENCE_S:
+        memory.recovers_for = RECOVERY_S
+    seen.held_up, seen.is_recovering = memory.held_up, memory.recovers_for > ZERO
     delay = rules.step_duration if rules.command_delay else ZERO
     if rules.command_delay:
         start = after_command(rules, start, (memory.command[0], memory.command[1]))
