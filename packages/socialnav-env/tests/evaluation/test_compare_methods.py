@@ -18,7 +18,7 @@ HOSTILE = r"_<script>alert(1)</script> $\x$"
 
 def as_runs(values):
     """From (runs, houses), with one episode in each house."""
-    return [[{"scene": n, "episode": n, "spl": x} for n, x in enumerate(run)] for run in values]
+    return [[{"scene": n, "episode": n, "reward": x} for n, x in enumerate(run)] for run in values]
 
 
 @pytest.mark.parametrize(
@@ -41,19 +41,25 @@ def test_where_only_runs_differ_it_is_welchs_test(comparisons):
     houses, (first, second) = rng.normal(size=20), rng.normal(size=(2, 4)) * [[1], [2]]
     runs = (as_runs(houses + each[:, None]) for each in (first, second))
     expected = stats.ttest_ind(second, first, equal_var=False)
-    found = method_differences(*runs, ["spl"], comparisons)["spl"]["ci95"]
+    found = method_differences(*runs, ["reward"], comparisons)["reward"]["ci95"]
     assert found == pytest.approx(expected.confidence_interval(1 - 0.05 / comparisons))
 
 
 def test_where_only_houses_differ_it_is_the_paired_test():
     first, second = np.random.default_rng(0).normal(size=(2, 20))
-    found = method_differences(as_runs([first] * 3), as_runs([second]), ["spl"], 1)["spl"]
+    found = method_differences(as_runs([first] * 3), as_runs([second]), ["reward"], 1)["reward"]
     assert found["ci95"] == pytest.approx(stats.ttest_rel(second, first).confidence_interval())
+
+
+def test_no_events_in_either_do_not_prove_them_equal():
+    runs = [[{"scene": n, "episode": n, "success": 0} for n in range(50)]] * 2
+    low, high = method_differences(runs, runs, ["success"], 1)["success"]["ci95"]
+    assert -low == high == pytest.approx(1.96 * 2**0.5 / 52, abs=1e-4)
 
 
 def test_a_metric_that_some_episodes_lack_is_the_mean_of_the_rest():
     first, second = as_runs([[1, None, 3], [None] * 3]), as_runs([[None, 5, None]])
-    assert method_differences(first, second, ["spl"], 1)["spl"]["mean"] == 3
+    assert method_differences(first, second, ["reward"], 1)["reward"]["mean"] == 3
 
 
 @pytest.fixture(scope="module")

@@ -126,3 +126,9 @@ def test_fast_marching_agrees_with_scikit_fmm(seed):
     expected = skfmm.distance(level, dx=0.1, order=1)
     found = costs.reshape(side, side)[~expected.mask] - routing.EXPLORING
     assert found == pytest.approx(expected.compressed(), abs=1e-3)
+
+
+def test_orca_is_not_held_by_something_low_that_its_path_crosses(samples):
+    house = {"scenes": samples / "aws_house" / "small_house.glb", "noise": "realistic"}
+    result = evaluate("orca", "SocialLidarNav-v0", num_episodes=50, **house)
+    assert "timeout" not in {each["outcome"] for each in result.episodes}

@@ -143,7 +143,7 @@ def _of_methods(rows: list[Row], metrics: list[str], formats: Formats) -> tuple[
     first, *others = [[result.episodes for result in row.results] for row in rows]
     count, lines = len(others) * len(metrics), []
     for runs in (first, *others):
-        changes = {} if runs is first else method_differences(first, runs, metrics, count)
+        changes = {} if runs is first else method_differences(first, runs, metrics, count, formats)
         summary = summarise_method(runs, metrics, formats)
         lines.append((as_cells(summary, "", formats), as_cells(changes, "+", formats)))
     result = rows[0].results[0]
@@ -166,11 +166,12 @@ def _describe(results: Sequence[Evaluation], places: Sequence[str]) -> list[str]
     changes = [result.changed_settings for result in results]
     shared = {k: v for k, v in changes[0].items() if all(each.get(k, ...) == v for each in changes)}
     notes = [f"Changed from the defaults of {results[0].base_env}, for all: {listed(shared)}."]
+    owners: dict[str, list[str]] = {}  # of each text
     for result, place, changed in zip(results, places, changes, strict=True):
         own = {name: value for name, value in changed.items() if name not in shared}
         if result.env != results[0].env:
             own = {"env": result.env} | own
         sentences = [f"{listed(own)}."] if own else []
         if sentences + result.caveats:
-            notes.append(" ".join([f"For {place}:", *sentences, *result.caveats]))
-    return notes
+            owners.setdefault(" ".join(sentences + result.caveats), []).append(place)
+    return notes + [f"For {', '.join(own)}: {text}" for text, own in owners.items()]

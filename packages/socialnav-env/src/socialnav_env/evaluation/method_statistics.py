@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socialnav_env.evaluation.metrics import Formats
+from socialnav_env.evaluation.metrics import REPORTED, Formats
 from socialnav_env.evaluation.statistics import (
     Episodes,
+    Interval,
     Summary,
+    paired_interval,
     ratios,
     resampled_unit,
     score_interval,
@@ -33,20 +35,34 @@ def summarise_method(runs: Sequence[Episodes], names: Sequence[str], formats: Fo
         if len(scores) > 1:
             found["std"] = float(scores.mean(axis=1).std(ddof=1))
         if found["ci95"] and formats[name].is_share:
-            values = ratios(sum(sums_by(run, [name], "episode") for run in runs))  # type: ignore[arg-type]
-            ends = [*found["ci95"], *(score_interval(found["mean"], values) or ())]
-            found["ci95"] = [max(min(ends), 0), min(max(ends), 1)]
+            _widen(found, score_interval(found["mean"], _by_episode(runs, name)), 0)
     return summary
 
 
 def method_differences(
-    first: Sequence[Episodes], second: Sequence[Episodes], names: Sequence[str], comparisons: int
+    first: Sequence[Episodes],
+    second: Sequence[Episodes],
+    names: Sequence[str],
+    comparisons: int,
+    formats: Formats = REPORTED,
 ) -> Summary:
     """The second's means less the first's. So many `comparisons` all hold together at 95%."""
-    return {
-        name: _estimate([-_scores(first, name), _scores(second, name)], LEVEL / comparisons)
-        for name in names
-    }
+    summary = {}
+    for name in names:
+        terms = [-_scores(first, name), _scores(second, name)]
+        summary[name] = found = _estimate(terms, LEVEL / comparisons)
+        if found["ci95"] and formats[name].is_share:
+            _widen(found, paired_interval(_by_episode(first, name), _by_episode(second, name)), -1)
+    return summary
+
+
+def _by_episode(runs: Sequence[Episodes], name: str) -> NDArray:
+    return ratios(np.sum([sums_by(run, [name], "episode") for run in runs], axis=0))[:, 0]
+
+
+def _widen(found: dict[str, Any], for_rare_events: Interval | None, least: float) -> None:
+    ends = [*found["ci95"], *(for_rare_events or ())]
+    found["ci95"] = [float(max(min(ends), least)), float(min(max(ends), 1))]
 
 
 def _scores(runs: Sequence[Episodes], name: str) -> NDArray:

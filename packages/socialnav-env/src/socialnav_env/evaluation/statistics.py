@@ -63,7 +63,7 @@ def paired_differences(
     olds, news = (ratios(sums_by(each, names, "episode")).T for each in (first, second))
     summary = {}
     for row, name in enumerate(names):
-        exact = _paired_interval(olds[row], news[row]) if formats[name].is_share else None
+        exact = paired_interval(olds[row], news[row]) if formats[name].is_share else None
         change, draws = after[0][row] - before[0][row], after[1][row] - before[1][row]
         summary[name] = _describe(change, draws, before[2], exact)
     return summary
@@ -128,7 +128,7 @@ def score_interval(mean: float, shares: NDArray) -> Interval | None:
     )
 
 
-def _paired_interval(before: NDArray, after: NDArray) -> Interval | None:
+def paired_interval(before: NDArray, after: NDArray) -> Interval | None:
     """If few episodes differ: Bonett and Price's, which adds one that differs in each direction."""
     if np.isnan(before).all() or np.isnan(after).all():
         return None

@@ -220,15 +220,18 @@ def look_around(
     for beam, reading in enumerate(readings.lidar[env]):
         point = times(beams[beam], reading)
         is_new = reading < rules.lidar_range and length_of(point - last) > THINNED_M
+        if is_new and memory.held_up > f32(2) * PATIENCE_S:  # the path may cross something low
+            is_new = project(seen, (point - start.place) * turn, f32(1e3))[1] > rules.robot_radius
         if is_new and not _is_on_someone(rows, point):
             obstacles[count], last = (point - start.place) * turn, point
             count += 1
-    # The map says that the path is free, so where it is narrow the margin must shrink.
+    # The map says that the path is free, so the margin shrinks where it is narrow, or holds it up.
     seen.narrowest = FAR
     for index in range(2, 4):
         seen.narrowest = min(seen.narrowest, nearest_obstacle(obstacles[:count], seen.path[index]))
     hull = min(rules.robot_radius + parameters[0].wall_margin, seen.narrowest - f32(0.02))
     seen.hull = max(hull, rules.robot_radius - rules.lidar_noise)
+    seen.hull *= max(ONE - f32(0.1) * max(memory.held_up - PATIENCE_S, ZERO), f32(0.7))
     for bump in memory.bumps[: min(memory.bump_count, BUMPS)]:
         obstacles[count] = ((bump - place) * facing.conjugate() - start.place) * turn
         count += 1
