@@ -22,7 +22,7 @@ reproduce: install
 	$(BIN)/socialnav reproduce --scale $(SCALE) --seeds $(SEEDS) --out runs/reproduce-$(SCALE)
 
 test: .venv/dev-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -16,6 +16,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 MAPLE = Path(__file__).parent / "testdata" / "maple"
+# Files with a few long tests go first, so that no worker is left with one at the end.
+SLOW_FILES = "test_cuda", "test_resume", "test_export", "test_follow", "test_workers"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
 
 
 @pytest.fixture(scope="session")

@@ -115,7 +115,7 @@ def test_people_walk_alike(gpu, arguments):
 
 
 def test_following_is_alike(gpu):
-    short = {"max_steps": 20, "follow_steps": 1, "follow_max_distance": 4, "sensors": ()}
+    short = {"max_steps": 20, "follow_steps": 1, "follow_max_distance": 50, "sensors": ()}
     cpu, cuda = (gym.make_vec("SocialFollow-v0", 4, device=x, **short) for x in ("cpu", "cuda"))
     cpu.reset(seed=0), cuda.reset(seed=0)
     actions, found = np.tile(np.float32([0.3, 1]), (4, 1)), 0

@@ -47,7 +47,7 @@ def test_random_play_stays_in_the_spaces_and_finite(env_id, mode):
         draw = random_commands if envs.settings.is_continuous else random_actions
         seen, rewards, _, _, info = envs.step(draw(rng, (16,)))
         assert seen in envs.observation_space
-        assert info["people"].shape == (16, 3 if "Social" in env_id else 0, 3)
+        assert info["people"].shape == (16, ENVIRONMENTS[env_id]["num_people"], 3)
         numbers = [
             rewards,
             *(v for v in info.get("final_info", info).values() if v.dtype != object),

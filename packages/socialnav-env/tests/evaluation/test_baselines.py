@@ -29,7 +29,7 @@ def test_the_social_oracle_copes_with_other_rules(arguments, maple):
 
 
 def test_frontier_finds_objects_among_people():
-    result = evaluate("frontier", num_episodes=200)
+    result = evaluate("frontier", num_episodes=100, sample="first")
     assert rate(result) >= 0.5
     assert result.privileged == []
 

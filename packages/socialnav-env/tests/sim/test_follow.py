@@ -74,13 +74,14 @@ def test_distance_goes_round_walls_and_survives_saving():
 
 
 def test_the_oracle_follows_and_results_have_its_metrics(tmp_path):
-    options = {"num_episodes": 6, "sample": "first", "max_steps": 400, "follow_steps": 80}
+    options = {"num_episodes": 6, "sample": "first", "max_steps": 400}
     for name in ("random", "social-oracle"):
         replays = int(name == "random")
         evaluate(name, "SocialFollow-v0", out=tmp_path / name, replays=replays, **options)
     result = Evaluation.read(tmp_path / "social-oracle")
     assert result.metrics["success"]["mean"] > 0.8
     assert result.metrics["human_collision"]["mean"] == 0
+    assert result.settings["follow_steps"] == 107
     assert "stl" not in result.metrics
     assert "Following rate" in (tmp_path / "random" / "report.html").read_text()
     assert compare(tmp_path / "random", result).header[-3:-1] == ["SPS", "Following rate"]
@@ -90,7 +91,7 @@ def test_the_oracle_follows_and_results_have_its_metrics(tmp_path):
     ("arguments", "message"),
     [
         ({"num_people": 0}, "nobody to follow"),
-        ({"max_steps": 100}, "follow_steps=400 cannot be reached"),
+        ({"follow_steps": 1501}, "follow_steps=1501 cannot be reached"),
         ({"success_distance": 1}, "follow_max_distance"),
         ({"follow_min_distance": 3}, "must be below"),
         ({"terms": [Reward("facing", print)]}, "another name"),

@@ -164,7 +164,7 @@ class Settings:
     )
     follow_min_distance: float = option(1.0, "To follow someone is to be this far, metres", 0)
     follow_max_distance: float = option(2.0, "And no farther than this, metres", 0)
-    follow_steps: int = option(400, "Following for so many steps is success", 1, 100_000)
+    follow_steps: int = option(400, "Steps of following for success: 4/15 of max_steps", 1, 100_000)
     view_point_distance: float = option(
         1.0, "Generated view points are this near their object, metres", 0.1, 10
     )
@@ -229,6 +229,8 @@ class Settings:
             least = 600 if self.is_continuous else Settings.max_steps
             steps = max(least, math.ceil(LEAST_JOURNEY_M / self.longest_step - 1e-6))
             object.__setattr__(self, "max_steps", min(steps, 100_000))
+        if self.goal == "person" and "follow_steps" not in arguments:
+            object.__setattr__(self, "follow_steps", math.ceil(self.max_steps * 400 / 1500))
         if self.success_distance is None:
             object.__setattr__(self, "success_distance", SUCCESS_DISTANCES[self.goal])
         for name, margin in MARGINS.items():
