@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from socialnav_env.evaluation.single_agent import SingleAgent
-from socialnav_env.evaluation.standalone.messages import GREETING, pack, send
+from socialnav_env.evaluation.standalone.messages import GREETING, pack, receive, send
 from socialnav_env.sim.settings import Settings
 
 WORKER = Path(__file__).with_name("standalone") / "worker.py"
@@ -43,7 +43,7 @@ class RemotePlayers:
     def call(self, *request: Any) -> Any:
         try:
             send(request, self._process.stdin)
-            has_returned, value = pickle.load(self._process.stdout)
+            has_returned, value = receive(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             raise RemoteError(self._ending()) from None
         if has_returned:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import pickle
+import time
+from select import select
 from typing import IO, Any
 
 import numpy as np
@@ -10,6 +13,7 @@ import numpy as np
 from socialnav_env.evaluation.standalone.observations import Observations
 
 GREETING = b"socialnav: the agent's process has started\n"  # anything before it is stray output
+POLL_S = 0.002
 PROTOCOL = 5  # the newest of Python 3.8
 
 
@@ -19,6 +23,14 @@ def send(message: Any, pipe: IO[bytes]) -> None:
     pipe.flush()
 
 
+def receive(pipe: IO[bytes]) -> Any:
+    """It polls before it sleeps, since waking an idle core can take longer than a step."""
+    end = time.perf_counter() + POLL_S
+    while os.name == "posix" and time.perf_counter() < end and not select([pipe], [], [], 0)[0]:
+        os.sched_yield()
+    return pickle.load(pipe)
+
+
 def pack(seen: Any) -> tuple:
     """An observation, which a wrapper may have made an array or nested further."""
     if isinstance(seen, tuple):
@@ -26,8 +38,8 @@ def pack(seen: Any) -> tuple:
     if isinstance(seen, Observations):
         values = {name: pack(part) for name, part in seen.items()}
         return "dict", values, {*seen.withheld}, str(seen.goal_name), seen.pitch
-    array = np.asarray(seen, order="C")
-    return "array", bytearray(array.data), array.dtype.str, array.shape
+    array = np.asarray(seen, order="C")  # it arrives as writable as it is here
+    return "array", pickle.PickleBuffer(array), array.dtype.str, array.shape
 
 
 def unpack(packed: tuple) -> Any:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import enum
 import inspect
-import pickle
 import traceback
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import IO, Any
 
-from socialnav_env.evaluation.standalone.messages import GREETING, send, unpack
+from socialnav_env.evaluation.standalone.messages import GREETING, receive, send, unpack
 from socialnav_env.evaluation.standalone.players import Players, declared_by, instantiate, name_of
 from socialnav_env.runtime.importing import imported
 
@@ -61,7 +60,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     with contextlib.ExitStack() as cleanup, contextlib.suppress(EOFError, BrokenPipeError):
         server = Server(cleanup)
         while True:
-            method, *arguments = pickle.load(requests)
+            method, *arguments = receive(requests)
             try:
                 reply = True, getattr(server, method)(*arguments)
             except (Exception, SystemExit) as error:
