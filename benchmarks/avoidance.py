@@ -10,8 +10,6 @@ from socialnav_env import evaluate
 AGENTS = "pretrained", "pretrained-detections", "pretrained-lidar"
 NATURAL = {"people_behaviour": "natural"}
 TASKS: dict[str, dict[str, Any]] = {
-    "as it is": {},
-    "natural people": NATURAL,
     "realistic noise": {"noise": "realistic"},
     "2% of depth lost": {"depth_dropout": 0.02},
     "predicted labels": {"segmenter": "pretrained"},
@@ -19,7 +17,7 @@ TASKS: dict[str, dict[str, Any]] = {
     "8 people": {"num_people": 8},
     "scenarios": {"split": "scenarios"},
 }
-WITHOUT_LABELS = "as it is", "realistic noise", "8 people", "scenarios"  # enough for the others
+WITHOUT_LABELS = "realistic noise", "8 people", "scenarios"  # enough for the others
 
 
 def main(agents: tuple[str, ...] = AGENTS, split: str = "test", house: Path | None = None) -> None:
