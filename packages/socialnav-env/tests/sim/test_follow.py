@@ -74,14 +74,13 @@ def test_distance_goes_round_walls_and_survives_saving():
 
 
 def test_the_oracle_follows_and_results_have_its_metrics(tmp_path):
-    options = {"num_episodes": 6, "sample": "first", "max_steps": 400}
+    options = {"num_episodes": 6, "sample": "first", "max_steps": 400, "follow_steps": 80}
     for name in ("random", "social-oracle"):
         replays = int(name == "random")
         evaluate(name, "SocialFollow-v0", out=tmp_path / name, replays=replays, **options)
     result = Evaluation.read(tmp_path / "social-oracle")
     assert result.metrics["success"]["mean"] > 0.8
     assert result.metrics["human_collision"]["mean"] == 0
-    assert result.settings["follow_steps"] == 107
     assert "stl" not in result.metrics
     assert "Following rate" in (tmp_path / "random" / "report.html").read_text()
     assert compare(tmp_path / "random", result).header[-3:-1] == ["SPS", "Following rate"]
@@ -100,6 +99,11 @@ def test_the_oracle_follows_and_results_have_its_metrics(tmp_path):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         gym.make("SocialFollow-v0", **arguments)
+
+
+def test_the_steps_for_success_follow_the_episodes_length():
+    envs = (gym.make("SocialFollow-v0", **each) for each in ({}, {"max_steps": 300}))
+    assert [env.unwrapped.settings.follow_steps for env in envs] == [400, 80]
 
 
 @pytest.mark.parametrize("name", ["oracle", "frontier", "mppi"])
