@@ -40,6 +40,14 @@ def capture(model: DDPPO) -> dict[str, Any]:
     }
 
 
+def restore_progress(model: Any, saved: dict[str, Any]) -> None:
+    """Any algorithm's steps, seconds and recent episodes."""
+    model.num_timesteps, model.seconds_trained = saved["steps"], saved["seconds"]
+    model.ep_info_buffer = deque(saved["episodes"], model._stats_window_size)
+    successes = (bool(episode["success"]) for episode in saved["episodes"])
+    model.ep_success_buffer = deque(successes, model._stats_window_size)
+
+
 def restore(model: DDPPO, saved: dict[str, Any]) -> bool:
     """Follow this with `learn(reset_num_timesteps=False)`. Returns whether episodes carry on.
 
@@ -52,11 +60,8 @@ def restore(model: DDPPO, saved: dict[str, Any]) -> bool:
         learner = model._background.learner()
     learner.load_state_dict(saved["learner"])
     learner.optimizer.load_state_dict(saved["optimiser"])
-    model.num_timesteps, model.seconds_trained = saved["steps"], saved["seconds"]
+    restore_progress(model, saved)
     model._n_updates = saved["updates"]
-    model.ep_info_buffer = deque(saved["episodes"], model._stats_window_size)
-    successes = (bool(episode["success"]) for episode in saved["episodes"])
-    model.ep_success_buffer = deque(successes, model._stats_window_size)
     own, observations = saved["workers"][workers.rank % len(saved["workers"])], None
     if len(saved["workers"]) == workers.count:
         with contextlib.suppress(OtherScenesError):

@@ -2,15 +2,12 @@
 
 import math
 import time
-from collections import deque
-from collections.abc import Mapping
 from typing import Any
 
-import torch
-from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import ConvertCallback
 
+from socialnav_agents.ddppo.checkpoint import restore_progress
 from socialnav_agents.ddppo.outputs import dump_logs
 from socialnav_agents.ddppo.workers import Workers
 
@@ -71,13 +68,6 @@ class StockLearner(BaseAlgorithm):
         self.set_parameters(saved["parameters"])
         for name, values in saved["variables"].items():
             getattr(self, name).data.copy_(values)
-        self.num_timesteps, self.seconds_trained = saved["steps"], saved["seconds"]
-        self.ep_info_buffer = deque(saved["episodes"], self._stats_window_size)
-        successes = (bool(episode["success"]) for episode in saved["episodes"])
-        self.ep_success_buffer = deque(successes, self._stats_window_size)
+        restore_progress(self, saved)
         self.set_random_seed(((self.seed or 0) + self.num_timesteps) % 2**31)
         return False
-
-
-def on_device(values: Mapping[str, NDArray], device: torch.device) -> dict[str, torch.Tensor]:
-    return {name: torch.as_tensor(each, device=device) for name, each in values.items()}

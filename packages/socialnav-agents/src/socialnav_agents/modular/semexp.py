@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from stable_baselines3 import PPO
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from torch import Tensor, nn
 
-from socialnav_agents.modular.learner import StockLearner, on_device
+from socialnav_agents.modular.learner import StockLearner
 from socialnav_env.evaluation import EnvView, SemanticNavigator, Turn
 
 GOAL_STEPS = 6  # for which a long-term goal holds
@@ -176,7 +177,7 @@ class SemExpPlayer:
             maps = self._navigator.local_maps(turn.envs[is_due])[0]
             maps["objectgoal"] = turn.observations["objectgoal"][is_due]
             with torch.no_grad():
-                choice: Any = self.policy.get_distribution(on_device(maps, self.policy.device))
+                choice: Any = self.policy.get_distribution(obs_as_tensor(maps, self.policy.device))
             shares = choice.distribution.probs.cpu().numpy()
             totals = shares.cumsum(axis=1, dtype=float)
             is_past = totals > turn.chance[is_due, None] * totals[:, -1:]
