@@ -13,7 +13,7 @@ from socialnav_env import PERSON
 LABELS = (*range(1, 41), PERSON)  # the `semantic` value of each class; the published one ends at 40
 RGB_MEAN, RGB_SPREAD = (0.493, 0.468, 0.438), (0.544, 0.521, 0.499)
 DEPTH_MEAN, DEPTH_SPREAD = 0.213, 0.285
-SCORED_AT_ONCE = 2**11  # pixels of the last features, on a CPU
+SCORED_AT_ONCE = 2**12  # pixels of the last features, on a CPU
 
 
 class Size(NamedTuple):

@@ -11,10 +11,11 @@ from socialnav_agents.perception.encoder import fold_batch_norms
 from socialnav_agents.perception.frames import depth_planes_of, planes_of
 from socialnav_agents.perception.rednet import LABELS, RedNet
 from socialnav_agents.perception.weights import NETWORK_FILE, load_network
+from socialnav_agents.precision import has_fast_bfloat16
 from socialnav_agents.run_folder import SHIPPED
 from socialnav_env.evaluation import refuse_namesake
 
-PIXELS_AT_ONCE = {"cpu": 2**17, "cuda": 2**23}  # what fits a CPU's cache, or a GPU's memory
+PIXELS_AT_ONCE = {"cpu": 2**18, "cuda": 2**23}  # what fits a CPU's cache, or a GPU's memory
 
 
 def find_rednet_file(source: Path | str) -> Path:
@@ -31,17 +32,26 @@ class RedNetSegmenter:
         source: "pretrained"; a folder or file from `socialnav segment train`, or the published
             checkpoint; or a `RedNet`, which is copied.
         device: Of the network, as in SB3.
+        mixed_precision: Run in bfloat16; by default, on a CPU that has instructions for it.
     """
 
     takes_gpu_arrays = True
 
-    def __init__(self, source: Path | str | RedNet = "pretrained", device: str = "auto") -> None:
+    def __init__(
+        self,
+        source: Path | str | RedNet = "pretrained",
+        device: str = "auto",
+        mixed_precision: bool | None = None,
+    ) -> None:
         self.name = "RedNet" if isinstance(source, nn.Module) else str(source)
         network = source if isinstance(source, RedNet) else load_network(find_rednet_file(source))
         if not isinstance(network, RedNet):
             raise ValueError(f"{source} holds a {type(network).__name__}; expected a RedNet")
         self.resolution, self._device = network.resolution, get_device(device)
         self._network = fold_batch_norms(network).to(self._device)
+        if mixed_precision is None:
+            mixed_precision = self._device.type == "cpu" and has_fast_bfloat16("cpu")
+        self.mixed_precision = mixed_precision
         self._labels = torch.tensor(LABELS, dtype=torch.uint8, device=self._device)
 
     @torch.inference_mode()
@@ -65,6 +75,7 @@ class RedNetSegmenter:
             rows = slice(start, start + count)
             colours = planes_of(rgb[rows], self._device)
             depths = depth_planes_of(depth[rows], self._device)
-            classes = self._network.classify(colours, depths, size)
-            labels[rows, ..., 0] = self._labels[classes]
+            with torch.autocast(self._device.type, torch.bfloat16, self.mixed_precision):
+                classes = self._network.classify(colours, depths, size)
+            torch.index_select(self._labels, 0, classes.flatten(), out=labels[rows].view(-1))
         return labels.to(rgb.device) if is_on_gpu else labels.cpu().numpy()

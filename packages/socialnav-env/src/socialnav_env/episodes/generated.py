@@ -143,7 +143,9 @@ def generate_house(split: str, number: int, needs: SceneNeeds) -> Scene:
 
         return scene_of(house_name(split, number), build_walls(number), needs)
     goals = [GOAL_CATEGORIES[goal] for goal in _house_goals(number)]
-    return generate_scene(house_name(split, number), HOUSE_SEEDS[split][number], goals, needs)
+    is_cached = split != "train"  # whose houses would fill 10 GB, and are seldom visited twice
+    seed = HOUSE_SEEDS[split][number]
+    return generate_scene(house_name(split, number), seed, goals, needs, is_cached)
 
 
 def prepare_scene(

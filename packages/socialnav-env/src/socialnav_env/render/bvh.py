@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from socialnav_env.runtime.disk_cache import Arrays, array_digest, cached_arrays
 from socialnav_env.runtime.intrinsics import STACK_DEPTH
 from socialnav_env.runtime.jit import FAR, HALF, ONE, Record, compiled, f32, inlined
+from socialnav_env.runtime.kernel_cache import source_digest
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec, add, load, store, sub
 
@@ -18,6 +20,7 @@ NODE = record_type(
     ]
 )
 BINS = 8
+CACHED_TRIANGLES = 100_000  # a mesh this large has its hierarchy kept on disk
 _MAX_DEPTH = STACK_DEPTH - 1  # of the binary tree
 _HALVING_DEPTH = _MAX_DEPTH - 25  # median splits from here fit any mesh within _MAX_DEPTH
 MAX_PENDING = _MAX_DEPTH * BRANCHES  # the size of a traversal's stack
@@ -46,10 +49,19 @@ def build_binary_tree(
 
 def build_bvh(corners: NDArray[np.float32]) -> tuple[NDArray, NDArray[np.int32]]:
     """The nodes, root first, and each leaf's triangles, (leaves, BRANCHES), padded with -1."""
+    if len(corners) < CACHED_TRIANGLES:
+        found = _build_bvh(corners)
+    else:
+        recipe = f"bvh {source_digest(__name__)} {array_digest(corners)}"
+        found = cached_arrays(recipe, (), lambda: _build_bvh(corners))
+    return found["nodes"], found["leaves"]
+
+
+def _build_bvh(corners: NDArray[np.float32]) -> Arrays:
     forks, order = build_binary_tree(corners, BRANCHES, tries_every_axis=False)
     leaf_count = (len(forks) + 1) // 2
     nodes, leaves = np.zeros(leaf_count, NODE), np.full((leaf_count, BRANCHES), -1, np.int32)
-    return nodes[: _widen(forks, order, nodes, leaves)].copy(), leaves
+    return {"nodes": nodes[: _widen(forks, order, nodes, leaves)].copy(), "leaves": leaves}
 
 
 @inlined

@@ -9,13 +9,15 @@ from PIL import Image as Pillow
 from socialnav_env.render.bvh import BRANCHES, NODE, build_bvh
 from socialnav_env.render.ray_tree import FORK, TRIANGLE, RayTree
 from socialnav_env.runtime.arena import Arena
-from socialnav_env.runtime.jit import Record, inlined
+from socialnav_env.runtime.jit import Record, compiled, i64, inlined
+from socialnav_env.runtime.launch import run_in_slices
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.vectors import Vec
 from socialnav_env.scenes.mesh import MAX_TRIANGLES, Image, Mesh
 
 PLACE_BITS = 24  # bits of a triangle's index: its packet × BRANCHES + its branch
 MIP_LEVELS = 9
+LEAVES_AT_ONCE = 2**12  # that a thread packs
 MAX_TEXTURE_SIDE = 8192
 
 # A leaf's triangles, laid out for SIMD. Unused branches have no area.
@@ -39,6 +41,8 @@ MIP = record_type([("start", "u4"), ("width_bits", "i4"), ("height_bits", "i4")]
 # A model's start in each arena.
 MODEL = record_type([(name, "i8") for name in ("nodes", "packets", "mips", "forks", "triangles")])
 
+_PACKED = {"corners": "f4", "uvs": "f4", "colours": "u1", "texture_ids": "i4"}
+_PACKED |= {"categories": "u1", "instances": "i4", "is_two_sided": "?"}
 _WHITE = np.full((1, 1, 3), 255, np.uint8)
 
 
@@ -60,18 +64,44 @@ def bake_model(mesh: Mesh) -> Model:
     if leaves.size >= 2**PLACE_BITS:
         raise ValueError(f"a mesh of {len(mesh):,} triangles is too scattered to draw; simplify it")
     packets, surfaces = np.empty(len(leaves), PACKET), np.empty(len(leaves), SURFACES)
-    corners = mesh.corners.take(leaves, axis=0)
-    corners[leaves < 0] = 0
-    packets["corners"] = corners.transpose(0, 2, 3, 1)
-    packets["instances"], packets["categories"] = mesh.instances[leaves], mesh.categories[leaves]
-    packets["is_two_sided"] = mesh.is_two_sided[leaves]
-    for name in ("uvs", "colours"):  # by component, corner and branch
-        surfaces[name] = getattr(mesh, name).take(leaves, 0).transpose(0, 3, 2, 1)
-    red, green, blue = surfaces["colours"].astype(np.int32).swapaxes(0, 1)
-    first, second, third = (red | green << 8 | blue << 16).swapaxes(0, 1)
-    surfaces["tints"] = np.where((first == second) & (first == third), first, -1)
-    surfaces["textures"] = mesh.texture_ids[leaves] + 1  # NO_TEXTURE becomes plain white
+
+    arrays = [np.require(getattr(mesh, name), kind, "CW") for name, kind in _PACKED.items()]
+
+    def pack(part: slice) -> None:
+        _pack(leaves[part], *arrays, packets[part], surfaces[part])  # type: ignore[call-arg]
+
+    run_in_slices(pack, len(leaves), LEAVES_AT_ONCE)
     return Model(nodes, packets, surfaces, mesh.textures)
+
+
+@compiled
+def _pack(
+    leaves: NDArray,
+    corners: NDArray,
+    uvs: NDArray,
+    colours: NDArray,
+    texture_ids: NDArray,
+    categories: NDArray,
+    instances: NDArray,
+    is_two_sided: NDArray,
+    packets_out: NDArray,
+    surfaces_out: NDArray,
+) -> None:
+    for leaf in range(len(leaves)):
+        packet, surfaces = packets_out[leaf], surfaces_out[leaf]
+        for branch in range(BRANCHES):
+            at, tint = leaves[leaf, branch], 0
+            packet.instances[branch], packet.categories[branch] = instances[at], categories[at]
+            packet.is_two_sided[branch] = is_two_sided[at]
+            surfaces.textures[branch] = texture_ids[at] + 1  # NO_TEXTURE becomes plain white
+            for corner in range(3):
+                for axis in range(3):
+                    packet.corners[corner, axis, branch] = corners[at, corner, axis] * (at >= 0)
+                    surfaces.colours[axis, corner, branch] = colour = colours[at, corner, axis]
+                    tint |= i64(colour) << 8 * axis if colour == colours[at, 0, axis] else -1
+                for axis in range(2):
+                    surfaces.uvs[axis, corner, branch] = uvs[at, corner, axis]
+            surfaces.tints[branch] = tint
 
 
 @inlined

@@ -1,8 +1,9 @@
-"""Arrays derived from users' files, kept on disk by content."""
+"""Arrays that are slow to derive, kept on disk by the content of their sources."""
 
 import hashlib
 import os
 import tempfile
+import time
 import warnings
 import zipfile
 from collections.abc import Callable, Sequence
@@ -13,6 +14,8 @@ import platformdirs
 from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray]
+LARGE_BYTES = 2**23
+SETTLED_S = 5  # a file system's clock is coarse, so a newer file could change and keep its times
 
 
 def cache_folder() -> Path:
@@ -27,6 +30,25 @@ def warn_unwritable(error: OSError) -> None:
     )
 
 
+def array_digest(array: NDArray) -> str:
+    """A hash of an array's values, for a recipe."""
+    return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+
+
+def _file_digest(path: Path) -> bytes:
+    """A hash of its content. That of a large file is kept until the file changes or moves."""
+
+    def read() -> Arrays:
+        with path.open("rb") as file:
+            return {"digest": np.frombuffer(hashlib.file_digest(file, "sha256").digest(), np.uint8)}
+
+    status = path.stat()
+    times = status.st_mtime_ns, status.st_ctime_ns
+    is_kept = status.st_size >= LARGE_BYTES and time.time() - max(times) / 1e9 > SETTLED_S
+    recipe = f"digest {path.resolve()!a} {status.st_ino} {status.st_size} {times}"
+    return (cached_arrays(recipe, (), read) if is_kept else read())["digest"].tobytes()
+
+
 def cached_arrays(recipe: str, sources: Sequence[Path], build: Callable[[], Arrays]) -> Arrays:
     """`build()`, or what it gave before for files with the same content.
 
@@ -34,8 +56,7 @@ def cached_arrays(recipe: str, sources: Sequence[Path], build: Callable[[], Arra
     """
     digest = hashlib.sha256(recipe.encode())
     for source in sources:
-        with source.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(_file_digest(source))
     path = cache_folder() / "data" / f"{digest.hexdigest()[:32]}.npz"
     try:
         with np.load(path) as stored:

@@ -90,5 +90,6 @@ class _CollectorPause(event.Listener):
             gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+COMPILE_NOTICE = _CompileNotice()
+event.register("numba:compile", COMPILE_NOTICE)
 event.register("numba:compile", _CollectorPause())

@@ -61,6 +61,10 @@ class _Store(caching.CompileResultCacheImpl):
 class KernelCache(caching.FunctionCache):
     _impl_class = _Store
 
+    def is_empty(self) -> bool:
+        """Whether the function has no machine code here, for any types or processor."""
+        return not Path(self._cache_file._index_path).exists()
+
     def load_overload(self, *arguments: Any) -> Any:
         try:
             return super().load_overload(*arguments)

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from types import FunctionType
 from typing import Any
 
@@ -53,6 +53,15 @@ class Kernel:
         run_chunk.__qualname__ = f"{function.__qualname__}_chunk"
         self._run_chunk = compiled(run_chunk)
         self._entry: Any = None
+        self.is_slow = False
+        self._compilation: tuple[int, Future] | None = None  # and the process that asked for it
+
+    @classmethod
+    def slow(cls, function: Callable[..., None]) -> "Kernel":
+        """Decorates one that takes long enough to compile to be worth another process."""
+        kernel = cls(function)
+        kernel.is_slow = True
+        return kernel
 
     def on_cpu(self, envs: NDArray[np.int32], lanes: int, *arguments: Any) -> None:
         """Run on up to `lanes` threads, this one included."""
@@ -64,9 +73,37 @@ class Kernel:
         It spares Numba's check of types at each call, so every call must have the first one's.
         """
         if self._entry is None:
-            types = tuple(map(numba.typeof, (_NO_ENVS, 0, arguments)))
-            self._entry = self._run_chunk.compile(types)  # type: ignore[attr-defined]
+            # A forked child would never hear of the result.
+            if self._compilation and self._compilation[0] == os.getpid():
+                wait([self._compilation[1]])
+            self._entry = self.compile(self.types_of(arguments))
         return self._entry
+
+    @staticmethod
+    def types_of(arguments: tuple) -> tuple:
+        return tuple(map(numba.typeof, (_NO_ENVS, 0, arguments)))
+
+    def compile(self, types: tuple) -> Any:
+        """Compile it, or load it from the cache."""
+        return self._run_chunk.compile(types)  # type: ignore[attr-defined]
+
+    def is_missing(self) -> bool:
+        """Whether it has yet to be compiled, and nobody has started."""
+        return not (self._entry or self._compilation) and self._run_chunk._cache.is_empty()  # type: ignore[attr-defined]
+
+    def await_compilation(self, future: Future) -> None:
+        """Make `entry_for` wait for another process. If that fails, it compiles here."""
+        self._compilation = os.getpid(), future
+
+
+def run_in_slices(function: Callable[[slice], None], length: int, size: int) -> None:
+    """Call `function` on all cores, for each slice of `size` within `length`."""
+
+    def work(starts: NDArray[np.int32], lane: int) -> None:
+        for start in starts.tolist():
+            function(slice(start, start + size))
+
+    run_in_chunks(work, np.arange(0, length, size, np.int32), available_cores())
 
 
 def run_in_chunks(

@@ -10,7 +10,10 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from socialnav_env.runtime.launch import run_in_slices
+
 MAX_TRIANGLES = 10_000_000
+TRIANGLES_AT_ONCE = 2**15  # so that temporary arrays stay in the processor's cache
 NO_TEXTURE = -1
 # Each quarter's corners as weights of the whole triangle's.
 _QUARTERS = (np.eye(3, dtype=np.float32) / 2)[
@@ -116,6 +119,18 @@ def unlabelled_mesh(
     )
 
 
+def at_corners(values: NDArray, faces: NDArray) -> NDArray:
+    """`values[faces]`, for (vertices, n) values and (triangles, 3) valid indices."""
+    values = np.ascontiguousarray(values)
+    found = np.empty((*faces.shape, values.shape[1]), values.dtype)
+
+    def gather(part: slice) -> None:
+        values.take(faces[part], 0, found[part], "clip")  # other modes buffer the result
+
+    run_in_slices(gather, len(faces), TRIANGLES_AT_ONCE)
+    return found
+
+
 def area_vectors(corners: NDArray) -> NDArray:
     """Each triangle's normal, as long as its area."""
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
@@ -123,12 +138,18 @@ def area_vectors(corners: NDArray) -> NDArray:
 
 def sample_surface(corners: NDArray, count: int) -> tuple[NDArray, NDArray, float]:
     """Points spread evenly over the triangles, their unit normals, and the whole area."""
-    vectors = area_vectors(corners)
-    areas = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=float)) + 1e-30
+    areas = np.empty(len(corners))
+
+    def measure(part: slice) -> None:
+        vectors = area_vectors(corners[part])
+        areas[part] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=float)) + 1e-30
+
+    run_in_slices(measure, len(corners), TRIANGLES_AT_ONCE)
     totals = np.cumsum(areas)
     picks = np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])
     # A low-discrepancy sequence, so that consecutive samples lie far apart.
     u, v = np.arange(count) * np.array([[0.7548777], [0.5698403]]) % 1
     u, v = np.where(u + v > 1, (1 - u, 1 - v), (u, v))[..., None]
     a, b, c = corners[picks].swapaxes(0, 1)
-    return a + u * (b - a) + v * (c - a), vectors[picks] / areas[picks, None], float(totals[-1])
+    normals = area_vectors(corners[picks]) / areas[picks, None]
+    return a + u * (b - a) + v * (c - a), normals, float(totals[-1])

@@ -59,11 +59,19 @@ class Cameras:
         # Scene by scene, so that its triangles stay in the processor's cache.
         rows = state.robots["slot"][envs].argsort().astype(np.int32)
         lanes = min(self._lanes, len(envs) * height * width // PIXELS_PER_THREAD)
-        scene = state.robots, state.people, pool.world.slots, pool.scenery
-        arguments = envs, self._lens, *scene, self._canvas, frames
+        arguments = self._arguments(pool, state, envs, frames)
         entry = draw_frames.entry_for(arguments)
         run_in_chunks(lambda chunk, lane: entry(chunk, lane, arguments), rows, lanes)
         return {name: image_of(frames, name, height, width) for name in self._sensors}
+
+    def job(self, pool: ScenePool, state: State) -> tuple[Kernel, tuple]:
+        """The kernel, with arguments of the types that `draw` gives it."""
+        frames = new_frames(0, *self._size, self._sensors)
+        return draw_frames, self._arguments(pool, state, np.zeros(0, np.int32), frames)
+
+    def _arguments(self, pool: ScenePool, state: State, envs: NDArray, frames: Frames) -> tuple:
+        scene = state.robots, state.people, pool.world.slots, pool.scenery
+        return envs, self._lens, *scene, self._canvas, frames
 
     def close(self) -> None:
         """Nothing outlives these cameras, unlike habitat-sim's."""
@@ -91,7 +99,7 @@ def camera_of(lens: Record, robot: Record) -> Camera:
     return Camera(eye, robot.yaw, robot.pitch, lens.focal, centre, lens.height, lens.width)
 
 
-@Kernel
+@Kernel.slow
 def draw_frames(
     row: int,
     lane: int,

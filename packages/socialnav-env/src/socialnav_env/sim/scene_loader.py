@@ -1,8 +1,9 @@
-"""Loads a scene and derives all that the pool keeps of it; for a GPU, ahead of time."""
+"""Loads a scene and derives all that the pool keeps of it, ahead of time where that pays."""
 
 import itertools
+import os
 from collections.abc import Iterable
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from socialnav_env.episodes.dataset import Dataset, LoadedScene
 from socialnav_env.render.models import Model
 from socialnav_env.render.ray_tree import build_ray_tree
 from socialnav_env.runtime.launch import available_cores
+from socialnav_env.runtime.processes import is_worker, start_processes
 from socialnav_env.scenes.navigation.geodesic import DistanceFields
 from socialnav_env.scenes.textures import texture_library
 from socialnav_env.sim.datasets import count_rows, open_dataset
@@ -22,6 +24,8 @@ from socialnav_env.sim.settings import Settings
 
 # The most worker processes, and the scenes that each works ahead on. A scan can take gigabytes.
 FOR_HOUSES, FOR_FILES = (6, 4), (2, 1)
+CORES_PER_WORKER = 8  # on the CPU
+HOUSES_BEFORE_WORKERS = 48  # on the CPU; building these takes as long as starting a process
 
 _in_worker: "SceneLoader"
 
@@ -38,7 +42,7 @@ def with_ray_tree(model: Model) -> Model:
 
 
 class SceneLoader:
-    """Processes prefetch for a GPU, which leaves the host's cores idle. Results are the same."""
+    """Worker processes prefetch for a GPU, and training houses for a CPU. Results are the same."""
 
     def __init__(
         self, dataset: Dataset, settings: Settings, is_shown: bool, has_sight: bool
@@ -48,45 +52,64 @@ class SceneLoader:
         self.given = GivenScenarios(dataset, settings, is_shown, has_sight)
         most, each = FOR_FILES if settings.scenes else FOR_HOUSES
         cores = settings.num_threads or available_cores()
-        self._processes = min(most, cores - 1) if settings.uses_gpu else 0
+        self._processes, self._loads_before_workers = min(most, cores - 1), 0
+        if not settings.uses_gpu:
+            is_worth_it = not (settings.scenes or is_worker()) and dataset.scene_count > 1000
+            self._processes = min(self._processes, -(-cores // CORES_PER_WORKER)) * is_worth_it
+            self._loads_before_workers = HOUSES_BEFORE_WORKERS
         self._ahead = self._processes * each if dataset.scene_count > 1 else 0
         self._workers: Any = None
+        self._owner = os.getpid()
         self._pending: dict[int, Future[PreparedScene]] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts its own workers."""
+        return vars(self) | {"_workers": None, "_pending": {}}
+
     def load(self, scene: int) -> PreparedScene:
+        self._forget_inherited_workers()
+        self._loads_before_workers -= 1
         future = self._pending.pop(scene, None)
         if future is None or future.cancel():
             return self._load_here(scene)
-        prepared = future.result()
-        if prepared.model and not self._settings.scenes:
-            return prepared._replace(model=prepared.model._replace(textures=texture_library()))
-        return prepared
+        try:
+            prepared = future.result()
+        except BrokenExecutor:  # as after Ctrl-C, which reaches the workers too
+            self.close()
+            return self._load_here(scene)
+        return prepared if self._settings.scenes else _with_textures(prepared, texture_library())
 
     def prefetch(self, scenes: Iterable[int]) -> None:
         """Start on the first few of these, and drop any others."""
+        if self._loads_before_workers > 0:
+            return
+        self._forget_inherited_workers()
         wanted = [*itertools.islice(scenes, self._ahead)]
         for scene in set(self._pending) - set(wanted):
             self._pending.pop(scene).cancel()
         for scene in wanted:
             if scene not in self._pending:
-                self._pending[scene] = self._start_workers().submit(_load_in_worker, scene)
+                try:
+                    self._pending[scene] = self._start_workers().submit(_load_in_worker, scene)
+                except BrokenExecutor:
+                    return self.close()
+
+    def _forget_inherited_workers(self) -> None:
+        """A forked child cannot reach its parent's."""
+        if self._owner != os.getpid():
+            self._owner, self._workers, self._pending = os.getpid(), None, {}
+            self._ahead *= not is_worker()
 
     def close(self) -> None:
+        self._forget_inherited_workers()
         workers, self._workers, self._pending = self._workers, None, {}
         if workers:
             workers.shutdown(kill_workers=True)
 
     def _start_workers(self) -> Any:
         if self._workers is None:
-            # Unlike `multiprocessing`, loky neither forks CUDA nor runs the user's script again.
-            from loky import ProcessPoolExecutor
-
-            self._workers = ProcessPoolExecutor(
-                self._processes,
-                initializer=_open_in_worker,
-                initargs=(self._settings, self._is_shown, self._has_sight),
-                env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            )
+            arguments = self._settings, self._is_shown, self._has_sight
+            self._workers = start_processes(self._processes, _open_in_worker, *arguments)
         return self._workers
 
     def _load_here(self, scene: int) -> PreparedScene:
@@ -123,6 +146,12 @@ def _open_in_worker(settings: Settings, is_shown: bool, has_sight: bool) -> None
 
 def _load_in_worker(scene: int) -> PreparedScene:
     prepared = _in_worker._load_here(scene)
-    if prepared.model and not _in_worker._settings.scenes:  # all houses share one set of textures
-        return prepared._replace(model=prepared.model._replace(textures=()))
-    return prepared
+    return prepared if _in_worker._settings.scenes else _with_textures(prepared, ())
+
+
+def _with_textures(prepared: PreparedScene, textures: tuple) -> PreparedScene:
+    """All houses share one set, so it is not sent between processes."""
+    loaded, model, mesh = prepared.loaded, prepared.model, prepared.loaded.scene.mesh
+    scene = replace(loaded.scene, mesh=mesh and replace(mesh, textures=textures))
+    model = model and model._replace(textures=textures)
+    return prepared._replace(loaded=replace(loaded, scene=scene), model=model)

@@ -27,7 +27,7 @@ from socialnav_env.scenes.formats.texturing import (
     usable_uvs,
     wrap_mesh,
 )
-from socialnav_env.scenes.mesh import NO_TEXTURE, Mesh, unlabelled_mesh
+from socialnav_env.scenes.mesh import NO_TEXTURE, Mesh, at_corners, unlabelled_mesh
 
 KIND = "glTF file"
 
@@ -111,7 +111,7 @@ def _read_part(
     if mapping and (textures or material.cutoff or CLAMP in mapping.wraps):
         change = np.array(mapping.transform, np.float32).reshape(2, 3)
         uvs = primitive.attribute(mapping.attribute) @ change[:, :2].T + change[:, 2]
-        uvs = usable_uvs(uvs).take(faces, axis=0)
+        uvs = at_corners(usable_uvs(uvs), faces)
     if mapping and textures:
         texture, tint = material.texture(textures)
 
@@ -124,8 +124,8 @@ def _read_part(
         shares[:, channels] *= given[:, channels]
     colours = to_bytes(shares if material.cutoff else shares[..., :3])
     if colours.ndim == 2:
-        colours = colours.take(faces, axis=0)
-    mesh = unlabelled_mesh(vertices.take(faces, axis=0), uvs, colours, material.is_two_sided)
+        colours = at_corners(colours, faces)
+    mesh = unlabelled_mesh(at_corners(vertices, faces), uvs, colours, material.is_two_sided)
     mesh.texture_ids[:] = texture
     return wrap_mesh(mesh, mapping.wraps) if mapping and uvs is not None else mesh
 

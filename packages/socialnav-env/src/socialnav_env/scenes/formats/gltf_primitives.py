@@ -84,7 +84,7 @@ class Primitive:
                 f"a primitive has indices outside its {len(self.positions):,} vertices"
             )
         if mode == TRIANGLES:
-            return indices[: len(indices) // 3 * 3].reshape(-1, 3).astype(np.intp)
+            return indices[: len(indices) // 3 * 3].reshape(-1, 3)
         each = np.arange(len(indices) - 2)
         if mode == STRIP:
             return indices[np.stack([each, each + 1 + each % 2, each + 2 - each % 2], axis=1)]

@@ -93,4 +93,4 @@ def usable_uvs(uvs: NDArray) -> NDArray[np.float32]:
 
 def to_bytes(shares: NDArray) -> NDArray[np.uint8]:
     """Colours from 0 to 1 as 0 to 255."""
-    return np.rint(np.nan_to_num(shares).clip(0, 1) * 255).astype(np.uint8)
+    return np.rint(np.fmin(np.fmax(shares, 0), 1) * 255).astype(np.uint8)  # `fmax` drops NaN

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socialnav_env.runtime.launch import run_in_chunks
+from socialnav_env.runtime.precompiling import precompile
 from socialnav_env.sim.backends.base import Arrays, Backend, Lists, Outputs
 from socialnav_env.sim.backends.rollback import Rollback
+from socialnav_env.sim.cameras import Cameras
 from socialnav_env.sim.parts import AnyStage, Stage
 from socialnav_env.sim.pool import ScenePool
 from socialnav_env.sim.settings import SMALL_CROWD
@@ -26,22 +28,27 @@ def indices_of(mask: NDArray[np.bool_]) -> Envs:
     return mask.nonzero()[0].astype(np.int32)
 
 
+def arguments_of(stage: Stage, pool: ScenePool, state: State, named: dict[str, Any]) -> tuple:
+    """All that its kernel takes. A name that is not in `named` is the pool's attribute."""
+    own = stage.arguments
+    if stage.has_names:
+        own = tuple(
+            [
+                (named[x] if x in named else getattr(pool, x)) if isinstance(x, str) else x
+                for x in own
+            ]
+        )
+    return pool.world, state, *own
+
+
 def bind_stages(
     stages: Sequence[Stage], pool: ScenePool, state: State, rows: Any = None, images: Any = None
 ) -> Callable[[Envs, int], None]:
     """A function that runs them in turn, for some envs on one lane."""
-    shared, calls = (pool.world, state), []
+    named, calls = {"rows": rows, **(images or {})}, []
     for stage in stages:
-        own = stage.arguments
-        if stage.has_names:
-            named = {"rows": rows, **(images or {})}
-            own = tuple(
-                [
-                    (named[x] if x in named else getattr(pool, x)) if isinstance(x, str) else x
-                    for x in own
-                ]
-            )
-        calls.append((stage.kernel.entry_for(arguments := shared + own), arguments))
+        arguments = arguments_of(stage, pool, state, named)
+        calls.append((stage.kernel.entry_for(arguments), arguments))
 
     def work(envs: Envs, lane: int) -> None:
         for entry, arguments in calls:
@@ -63,6 +70,19 @@ class CpuBackend(Backend):
         self._kept: Arrays = {}
         self._collected: list[Any] = [None, None]
         self._rollback: Rollback | None = None
+        if not simulator.is_on_gpu:
+            self._precompile()
+
+    def _precompile(self) -> None:
+        """Other cores compile the slow kernels, while this one compiles what builds scenes."""
+        simulator, jobs = self.simulator, []
+        shared = simulator.pool, simulator.state
+        if simulator.settings.draws and isinstance(simulator.cameras, Cameras):
+            jobs.append(simulator.cameras.job(*shared))
+        for stage in simulator.task.step:
+            if isinstance(stage, Stage) and stage.kernel.is_slow:
+                jobs.append((stage.kernel, arguments_of(stage, *shared, {})))
+        precompile(jobs)
 
     @property
     def xp(self) -> Any:

@@ -167,7 +167,7 @@ def _choose_velocity(
         person.speed = max(person.speed, min(speed, most))
 
 
-@Kernel
+@Kernel.slow
 def plan_naturally(
     env: int, lane: int, world: World, state: State, all_tables: PeopleTables, scratch: Scratch
 ) -> None:

@@ -111,7 +111,7 @@ def _steer(
     store(person.chosen_velocity, (velocity.real, ZERO, velocity.imag))
 
 
-@Kernel
+@Kernel.slow
 def steer_by_forces(
     env: int, lane: int, world: World, state: State, scratch: Scratch, substep: NDArray
 ) -> None:

@@ -155,7 +155,7 @@ def _steer(
     store(person.chosen_velocity, (chosen.real, ZERO, chosen.imag))
 
 
-@Kernel
+@Kernel.slow
 def steer_by_orca(
     env: int, lane: int, world: World, state: State, scratch: Scratch, substep: NDArray
 ) -> None:
