@@ -1,11 +1,10 @@
 """A tile's colours: each pixel's texel times its triangle's corner colours."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from socialnav_env.render.bvh import BRANCHES
 from socialnav_env.render.camera import Projection, projection_of
-from socialnav_env.render.canvas import MAX_VIEWS, TILE_PIXELS, TILE_SIDE, Canvas, place_in_tile
+from socialnav_env.render.canvas import MAX_VIEWS, TILE_PIXELS, Canvas, place_in_tile
 from socialnav_env.render.models import MIP_LEVELS, Models, corner_of
 from socialnav_env.render.raster import locate
 from socialnav_env.render.shading import (
@@ -19,6 +18,7 @@ from socialnav_env.render.shading import (
     texture_in_tile,
     uv_gradient,
 )
+from socialnav_env.runtime.intrinsics import pack_rgb
 from socialnav_env.runtime.jit import ONE, Record, i32, i64, inlined, portable, unsigned
 from socialnav_env.runtime.vectors import load, sub
 
@@ -98,16 +98,6 @@ def _apply_shader(
     return next_id
 
 
-@inlined
-def _pack_row(pixels: NDArray, start: int, words_out: NDArray) -> None:
-    """Eight pixels of three bytes each, as three words."""
-    a, b, c, d = pixels[start], pixels[start + 1], pixels[start + 2], pixels[start + 3]
-    e, f, g, h = pixels[start + 4], pixels[start + 5], pixels[start + 6], pixels[start + 7]
-    words_out[0] = a | b << 24 | c << 48
-    words_out[1] = c >> 16 | d << 8 | e << 32 | f << 56
-    words_out[2] = f >> 8 | g << 16 | h << 40
-
-
 @portable
 def paint_tile(models: Models, tile: Record, left: float, top: float, canvas: Canvas) -> None:
     """Fill the tile buffer's `rgb` from its `depths`. Clear `shader_ids` before each frame."""
@@ -134,5 +124,5 @@ def paint_tile(models: Models, tile: Record, left: float, top: float, canvas: Ca
         buffer.texels[pixel] = models.texels[np.uint32(buffer.texel_indices[pixel])]
     for pixel in range(TILE_PIXELS):
         buffer.colours[pixel] = modulate(buffer.texels[pixel], buffer.colours[pixel])
-    for row in range(TILE_SIDE):
-        _pack_row(buffer.colours, row * TILE_SIDE, buffer.rgb.words[row])
+    for start in range(0, TILE_PIXELS, 16):
+        pack_rgb(buffer.colours, start, buffer.rgb.values)

@@ -14,9 +14,11 @@ from socialnav_env.render.canvas import (
 from socialnav_env.render.colour import paint_tile
 from socialnav_env.render.models import PLACE_BITS, Models
 from socialnav_env.render.raster import locate
+from socialnav_env.runtime.intrinsics import prefetch
 from socialnav_env.runtime.jit import ONE, ZERO, Record, f32, i32, inlined, portable, unsigned
 from socialnav_env.scenes.categories import PERSON
 
+CACHE_LINE = 64  # bytes, which is also a word of each of a tile's rows
 PERSON_INSTANCE = 1 << 20  # the first person's `instance` value; the others count up from it
 
 
@@ -31,10 +33,14 @@ def depth_reading(depth: float, depth_range: tuple[float, float]) -> float:
 def _copy_tile(sensor: Record, place: tuple[int, int], image_out: NDArray) -> None:
     (row, column), words = place, sensor.words.shape[1]
     if image_out.shape[1]:
+        # As much of the next row of tiles, whose stores would otherwise wait for memory.
+        ahead = CACHE_LINE * ((row + 1) * image_out.shape[1] + column * words)
+        for line in range(words):
+            prefetch(image_out, ahead + CACHE_LINE * line)
         for y in range(TILE_SIDE):
-            line = image_out[unsigned(row * TILE_SIDE + y)]
+            pixels = image_out[unsigned(row * TILE_SIDE + y)]
             for word in range(words):
-                line[unsigned(column * words + word)] = sensor.words[y, word]
+                pixels[unsigned(column * words + word)] = sensor.words[y, word]
 
 
 @inlined

@@ -36,6 +36,43 @@ def load_four(_: Any, record: Any, index: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line `offset` bytes into an array. One that is out of bounds is ignored."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, in_every_cache, of_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, for_reading, in_every_cache, of_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def pack_rgb(_: Any, colours: Any, start: Any, bytes_out: Any) -> Any:
+    """Copy the three low bytes of 16 int32 colours from `start`, which no loop vectorises."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def vector_at(index: int, width: int) -> Any:
+            data = context.make_array(signature.args[index])(
+                context, builder, arguments[index]
+            ).data
+            offset = builder.mul(arguments[1], ir.IntType(64)(width))
+            address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [offset])
+            return builder.bitcast(address, ir.VectorType(ir.IntType(8), 16 * width).as_pointer())
+
+        wide, kept = builder.load(vector_at(0, 4), align=4), [x for x in range(64) if x % 4 < 3]
+        order = ir.VectorType(cgutils.int32_t, len(kept))(kept)
+        builder.store(builder.shuffle_vector(wide, wide, order), vector_at(2, 3), align=1)
+        return context.get_dummy_value()
+
+    return types.void(colours, types.int64, bytes_out), generate
+
+
+@intrinsic
 def increment(_: Any, counter: Any) -> Any:
     """Atomically add 1 to the first element of an int32 array."""
 
