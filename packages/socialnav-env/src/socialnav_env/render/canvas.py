@@ -5,7 +5,7 @@ which the compiler turns into vector instructions.
 """
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -141,9 +141,11 @@ def _frame_shapes(height: int, width: int, sensors: tuple[str, ...]) -> list[tup
     return [(rows, columns * each) for each in words]
 
 
-def new_frames(count: int, height: int, width: int, sensors: Collection[str]) -> Frames:
+def new_frames(
+    count: int, height: int, width: int, sensors: Collection[str], empty: Callable = np.empty
+) -> Frames:
     shapes = _frame_shapes(height, width, tuple(sensors))
-    return Frames(*[np.empty((count, *shape), np.uint64) for shape in shapes])
+    return Frames(*[empty((count, *shape), np.uint64) for shape in shapes])
 
 
 def image_of(frames: Frames, sensor: str, height: int, width: int) -> NDArray:

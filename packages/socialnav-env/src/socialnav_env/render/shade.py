@@ -14,11 +14,10 @@ from socialnav_env.render.canvas import (
 from socialnav_env.render.colour import paint_tile
 from socialnav_env.render.models import PLACE_BITS, Models
 from socialnav_env.render.raster import locate
-from socialnav_env.runtime.intrinsics import prefetch
+from socialnav_env.runtime.intrinsics import CACHE_LINE, prefetch
 from socialnav_env.runtime.jit import ONE, ZERO, Record, f32, i32, inlined, portable, unsigned
 from socialnav_env.scenes.categories import PERSON
 
-CACHE_LINE = 64  # bytes, which is also a word of each of a tile's rows
 PERSON_INSTANCE = 1 << 20  # the first person's `instance` value; the others count up from it
 
 
@@ -34,6 +33,7 @@ def _copy_tile(sensor: Record, place: tuple[int, int], image_out: NDArray) -> No
     (row, column), words = place, sensor.words.shape[1]
     if image_out.shape[1]:
         # As much of the next row of tiles, whose stores would otherwise wait for memory.
+        # A word of each of a tile's rows makes one cache line.
         ahead = CACHE_LINE * ((row + 1) * image_out.shape[1] + column * words)
         for line in range(words):
             prefetch(image_out, ahead + CACHE_LINE * line)

@@ -8,6 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 STACK_DEPTH = 64
+CACHE_LINE = 64  # bytes
 
 
 @intrinsic

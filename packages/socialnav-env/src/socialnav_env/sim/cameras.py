@@ -20,6 +20,7 @@ from socialnav_env.render.shade import shade
 from socialnav_env.runtime.jit import HALF, ZERO, Record, compiled, f32, i64, inlined
 from socialnav_env.runtime.launch import Kernel, run_in_chunks
 from socialnav_env.runtime.records import record_type
+from socialnav_env.runtime.recycling import Recycler
 from socialnav_env.runtime.vectors import ground_distance, load
 from socialnav_env.scenes.people import FRAMES, LOOKS, STRIDE_M
 from socialnav_env.sim.pool import ScenePool, Scenery
@@ -28,6 +29,7 @@ from socialnav_env.sim.state import State
 
 STANDING_SPEED = f32(0.1)  # metres a second
 PIXELS_PER_THREAD = 2048  # any fewer are drawn sooner than a thread wakes
+PIXELS_PER_CHUNK = 2**14  # small chunks let the threads finish together
 ORIGIN = (ZERO, ZERO, ZERO)
 
 LENS = record_type(
@@ -51,17 +53,20 @@ class Cameras:
     ) -> None:
         self._size, self._sensors, self._lanes = size, sensors, lanes
         self._lens, self._canvas = new_lens(settings, size), new_canvas(lanes, *size)
+        self._memory = Recycler(len(sensors))
 
     def draw(self, pool: ScenePool, state: State, envs: NDArray[np.int32]) -> dict[str, NDArray]:
         """New images by sensor, (len(envs), height, width, channels)."""
         height, width = self._size
-        frames = new_frames(len(envs), height, width, self._sensors)
+        frames = new_frames(len(envs), height, width, self._sensors, self._memory.empty)
         # Scene by scene, so that its triangles stay in the processor's cache.
         rows = state.robots["slot"][envs].argsort().astype(np.int32)
-        lanes = min(self._lanes, len(envs) * height * width // PIXELS_PER_THREAD)
+        pixels = len(envs) * height * width
+        lanes = min(self._lanes, pixels // PIXELS_PER_THREAD)
+        chunks = min(max(pixels // (self._lanes * PIXELS_PER_CHUNK), 4), 64)
         arguments = self._arguments(pool, state, envs, frames)
         entry = draw_frames.entry_for(arguments)
-        run_in_chunks(lambda chunk, lane: entry(chunk, lane, arguments), rows, lanes)
+        run_in_chunks(lambda chunk, lane: entry(chunk, lane, arguments), rows, lanes, chunks)
         return {name: image_of(frames, name, height, width) for name in self._sensors}
 
     def job(self, pool: ScenePool, state: State) -> tuple[Kernel, tuple]:
