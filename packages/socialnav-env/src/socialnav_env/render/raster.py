@@ -18,8 +18,8 @@ from socialnav_env.render.canvas import (
     tiles_along,
 )
 from socialnav_env.render.footprint import project_boxes, project_triangles
-from socialnav_env.render.models import PACKET, PLACE_BITS, Models
-from socialnav_env.runtime.intrinsics import CACHE_LINE, prefetch
+from socialnav_env.render.models import PLACE_BITS, Models
+from socialnav_env.runtime.intrinsics import prefetch
 from socialnav_env.runtime.jit import (
     FAR,
     HALF,
@@ -38,7 +38,6 @@ from socialnav_env.runtime.vectors import Vec
 # scene, the tag is the category above PLACE_BITS. For people it is PERSON_BIT and their view.
 PERSON_BIT, PERSON_PLACE_BITS = 1 << 30, 16
 SIGN_BIT = i32(-(2**31))
-PACKET_BYTES = PACKET.itemsize
 
 
 @inlined
@@ -178,6 +177,8 @@ def draw_model(
         else:
             packet = models.packets[unsigned(model.packets + ~child)]
             count = project_triangles(camera, projection, packet, is_ahead, bundle)
+            if count and len(models.surfaces) > 1:  # for shading, unless nothing has colours
+                prefetch(models.surfaces, model.packets + ~child)
             for branch in bundle.survivors[:count]:
                 tag = i64(packet.categories[unsigned(branch)]) << PLACE_BITS
                 tag = PERSON_BIT + (view_index << PERSON_PLACE_BITS) if view_index else tag
@@ -193,8 +194,9 @@ def draw_model(
             return
         box = canvas.pending[unsigned(pending)]
         child, is_ahead = box.child, box.nearest * NEAR < HALF
-        # A scan is far larger than the processor's cache, so load the next packet meanwhile.
+        # A scan is far larger than the processor's cache, so load the next box meanwhile.
         following = canvas.pending[unsigned(max(pending - 1, 0))].child
         if following < 0:
-            for offset in range(0, PACKET_BYTES + CACHE_LINE, CACHE_LINE):
-                prefetch(models.packets, (model.packets + ~following) * PACKET_BYTES + offset)
+            prefetch(models.packets, model.packets + ~following)
+        else:
+            prefetch(models.nodes, model.nodes + following)

@@ -14,7 +14,7 @@ from socialnav_env.render.canvas import (
 from socialnav_env.render.colour import paint_tile
 from socialnav_env.render.models import PLACE_BITS, Models
 from socialnav_env.render.raster import locate
-from socialnav_env.runtime.intrinsics import CACHE_LINE, prefetch
+from socialnav_env.runtime.intrinsics import prefetch
 from socialnav_env.runtime.jit import ONE, ZERO, Record, f32, i32, inlined, portable, unsigned
 from socialnav_env.scenes.categories import PERSON
 
@@ -33,10 +33,9 @@ def _copy_tile(sensor: Record, place: tuple[int, int], image_out: NDArray) -> No
     (row, column), words = place, sensor.words.shape[1]
     if image_out.shape[1]:
         # As much of the next row of tiles, whose stores would otherwise wait for memory.
-        # A word of each of a tile's rows makes one cache line.
-        ahead = CACHE_LINE * ((row + 1) * image_out.shape[1] + column * words)
+        ahead = TILE_SIDE * ((row + 1) * image_out.shape[1] + column * words)
         for line in range(words):
-            prefetch(image_out, ahead + CACHE_LINE * line)
+            prefetch(image_out, ahead + TILE_SIDE * line)  # eight words fill a cache line
         for y in range(TILE_SIDE):
             pixels = image_out[unsigned(row * TILE_SIDE + y)]
             for word in range(words):

@@ -37,16 +37,18 @@ def load_four(_: Any, record: Any, index: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Ask for the cache line `offset` bytes into an array. One that is out of bounds is ignored."""
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for an element of a contiguous array, by its flat index. Out of bounds is ignored."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [arguments[1]])
+        start = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for_reading, in_every_cache, of_data = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(function, [address, for_reading, in_every_cache, of_data])
+        options = [*map(cgutils.int32_t, (0, 3, 1))]  # for reading, into every cache, as data
+        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
+        for offset in [*range(0, size, CACHE_LINE), size - 1] if size > CACHE_LINE else [0]:
+            builder.call(function, [builder.gep(start, [cgutils.int32_t(offset)]), *options])
         return context.get_dummy_value()
 
     return types.void(array, types.int64), generate
