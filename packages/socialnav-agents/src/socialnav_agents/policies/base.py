@@ -31,6 +31,7 @@ from socialnav_agents.policies.heads import Heads
 from socialnav_agents.policies.observation_groups import CRITIC_INPUTS, ObservationGroups
 from socialnav_agents.policies.odometry import MOTION, POSE, motion
 from socialnav_agents.policies.optimiser import OPTIMISERS
+from socialnav_agents.threads import threads_for
 
 
 class SequencePolicy(BasePolicy):
@@ -292,7 +293,8 @@ class SequencePolicy(BasePolicy):
         Returns:
             The actions as the env takes them, (envs, …), and the next state.
         """
-        parameters, _, state = self.step(self.preprocess(observations), state, is_first)
+        with threads_for(observations):
+            parameters, _, state = self.step(self.preprocess(observations), state, is_first)
         head, parameters = self.heads.action_head, parameters[:, 0]
         if parameters.isnan().any():  # which would otherwise pick action 0
             raise FloatingPointError("the policy's output is NaN; so are its input or its weights")

@@ -24,7 +24,9 @@ from socialnav_env.render.palette import (
     PEOPLE,
     ROBOT,
 )
+from socialnav_env.runtime.launch import available_cores, start_aside
 from socialnav_env.scenes.mesh import Image
+from socialnav_env.sim.cameras import Cameras
 from socialnav_env.sim.image_noise import add_noise, noise_stages
 from socialnav_env.sim.simulator import Envs, Simulator
 from socialnav_env.sim.state import HUMAN_COLLISION, IDLE
@@ -58,6 +60,7 @@ class Viewer:
         self._view_width = min(2 * round(SIDE * width / height / 2) + 2, 2 * SIDE)
         size = SIDE * SMOOTHING, self._view_width * SMOOTHING
         self._wide_camera = simulator.new_cameras(size, ("rgb",), lanes=1)
+        self._threads = simulator.settings.num_threads or available_cores()
 
     def close(self) -> None:
         self._wide_camera.close()
@@ -76,12 +79,18 @@ class Viewer:
         """A view in colour, the agent's other images above the compass, and the map."""
         if self._simulator.state.robots["episode"]["scene"][env] == IDLE:
             return np.zeros(self._shape, np.uint8)
-        images = self._images_of(env)
+        images, view = self._images_of(env), functools.partial(self._draw_view, env)
+        is_parallel = isinstance(self._wide_camera, Cameras) and self._threads > 1
+        finish_view = start_aside(view) if is_parallel else view
         names = [name for name in images if name != "rgb"] or [*images]
-        column = self._draw_column(env, {name: images[name] for name in names}, has_compass=True)
-        picture = np.hstack(
-            [*self._draw_view(env), *map(np.asarray, (column, self._draw_map(env)))]
-        )
+        try:
+            column = self._draw_column(
+                env, {name: images[name] for name in names}, has_compass=True
+            )
+            panels = [np.asarray(column), np.asarray(self._draw_map(env))]
+        finally:  # the camera must be done before the state changes
+            views = finish_view()
+        picture = np.hstack([*views, *panels])
         self._shape = picture.shape
         return picture
 

@@ -96,6 +96,12 @@ class Kernel:
         self._compilation = os.getpid(), future
 
 
+def start_aside[Result](function: Callable[[], Result]) -> Callable[[], Result]:
+    """Start `function` on another thread. The function that is returned waits for its result."""
+    future = _thread_pool().submit(function)
+    return lambda: function() if future.cancel() else future.result()
+
+
 def run_in_slices(function: Callable[[slice], None], length: int, size: int) -> None:
     """Call `function` on all cores, for each slice of `size` within `length`."""
 
