@@ -21,7 +21,7 @@ TESTS = [
     "packages/socialnav-agents/tests/test_on_a_gpu.py",
     "packages/socialnav-agents/tests/test_terms_in_training.py",
 ]
-TOOLS = ["cupy-cuda13x", "hypothesis", "loky", "numba-cuda", "pytest"]
+TOOLS = ["cupy-cuda13x", "hypothesis", "numba-cuda", "pytest"]
 UNUSED = {"blessed", "huggingface-hub", "imageio-ffmpeg", "kornia"}  # by the check
 
 

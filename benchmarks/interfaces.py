@@ -2,6 +2,8 @@
 
 import socialnav_agents  # noqa: F401  # isort: skip  (before PyTorch, as in a command)
 
+import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -9,14 +11,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 import torch
 import tyro
+from env_cases import ENV_CASES, EXAMPLES, USUAL, sample_cases
 from learner import config_of
-from speed import ENV_ID, SCENES, rate
-from workload import MAPLE, random_actions
+from lidar_peer import random_commands
+from speed import rate
+from workload import random_actions
 
 from socialnav_agents import RedNetSegmenter, make_vec_env
 from socialnav_agents.methods import METHODS
@@ -24,39 +29,7 @@ from socialnav_agents.training import build_model
 from socialnav_env import PredictedLabels
 from socialnav_env.evaluation.tables import TextTable
 
-USUAL: dict[str, Any] = {"id": ENV_ID, "num_envs": 256, "resolution": 64}
-BLIND: dict[str, Any] = {"sensors": ()}
-# What each case changes of USUAL, on generated houses with three people and three cameras.
-ENV_CASES: dict[str, dict[str, Any]] = {
-    "The default": {},
-    "1 env": {"num_envs": 1},
-    "8 envs": {"num_envs": 8},
-    "4,096 envs": {"num_envs": 4096},
-    "No people": {"num_people": 0},
-    "32 people": {"num_people": 32},
-    "32²": {"resolution": 32},
-    "84²": {"resolution": 84},
-    "256², 64 envs": {"resolution": 256, "num_envs": 64},
-    "480 × 640, 16 envs": {"resolution": (480, 640), "num_envs": 16},
-    "Depth alone": {"sensors": ("depth",)},
-    "Every sensor and action": {"sensors": ("rgb", "depth", "semantic", "instance")}
-    | dict.fromkeys(("proximity_sensors", "action_sensor", "look_actions", "wait_action"), True),
-    "No cameras": BLIND,
-    "No cameras, 4,096 envs": BLIND | {"num_envs": 4096},
-    "No cameras, 32 people": BLIND | {"num_people": 32},
-    "No cameras, PointNav": BLIND | {"id": "SocialPointNav-v0"},
-    "PointNav": {"id": "SocialPointNav-v0"},
-    "people_yield": {"people_yield": True},
-    "crowd=rvo2": {"crowd": "rvo2"},
-    "The test split, while its houses are built": {"split": "test"},
-    "The test split, afterwards": {"split": "test", "skipped_steps": 150_000},
-    "The scenarios split": {"split": "scenarios"},
-    "maple, MP3D's layout": SCENES["maple"],
-    "maple, HM3D's layout": {"scenes": MAPLE / "hm3d"},
-    "Predicted labels, 48 × 64": {"resolution": (48, 64), "predicts": True},
-    "render() at each step, 4 envs": {"render_mode": "rgb_array", "num_envs": 4},
-}
-AGENT = Path(__file__).parents[1] / "examples" / "function_agent.py"
+AGENT = EXAMPLES / "function_agent.py"
 COMMANDS = (
     "--help",
     "evaluate oracle --out oracle",
@@ -65,6 +38,10 @@ COMMANDS = (
     "evaluate social-oracle --out social",
     "evaluate frontier --out frontier",
     "evaluate pretrained --out forecast",
+    "evaluate pretrained-lidar --out lidar",
+    "evaluate mppi --env SocialLidarNav-v0 --out mppi",
+    "export pretrained-lidar --out lidar.onnx",
+    "evaluate lidar.onnx --out exported",
     "evaluate pretrained-gru --out true",
     "evaluate pretrained-gru --out predicted --segmenter pretrained",
     "evaluate FUNCTION --out function --resolution 64",
@@ -83,9 +60,23 @@ COMMANDS = (
 )
 
 
+@contextlib.contextmanager
+def _empty_cache() -> Iterator[None]:
+    """Kernels stay where they were found on import."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, SOCIALNAV_CACHE=folder),
+    ):
+        yield
+
+
 def time_env(interface: str, case: dict[str, Any], seconds: float) -> float:
+    if not case.get("is_cached", True):
+        with _empty_cache():
+            return time_env(interface, case | {"is_cached": True}, seconds)
     arguments, rng = USUAL | case, np.random.default_rng(0)
     env_id, count = arguments.pop("id"), arguments.pop("num_envs")
+    arguments.pop("is_cached", None)
     skipped = arguments.pop("skipped_steps", 0)
     segmenter = RedNetSegmenter() if arguments.pop("predicts", False) else None
     if interface == "single":
@@ -96,7 +87,9 @@ def time_env(interface: str, case: dict[str, Any], seconds: float) -> float:
     else:
         env = make_vec_env(env_id, count, 0, segmenter, **arguments)
     env.reset() if interface == "sb3" else env.reset(seed=0)
-    actions = random_actions(rng, (max(1000 // count, 1) * 64, count))
+    shape = max(1000 // count, 1) * 64, count
+    axes = getattr(env, "single_action_space", env.action_space).shape
+    actions = random_commands(rng, shape)[..., : axes[0]] if axes else random_actions(rng, shape)
 
     def step() -> int:
         if interface != "single":
@@ -109,11 +102,13 @@ def time_env(interface: str, case: dict[str, Any], seconds: float) -> float:
 
     for _ in range(skipped // count):
         step()
-    return rate(step, seconds)
+    with contextlib.closing(env):
+        return rate(step, seconds)
 
 
 def time_envs(seconds: float, only: str) -> Iterator[list[str]]:
-    for label, case in ENV_CASES.items():
+    samples = os.environ.get("SOCIALNAV_SAMPLES")
+    for label, case in (ENV_CASES | (sample_cases(Path(samples)) if samples else {})).items():
         if only in label:
             has_single = set(case) != {"num_envs"} and not {"predicts", "skipped_steps"} & {*case}
             cells = [f"{time_env('single', case, seconds):,.0f}" if has_single else ""]

@@ -221,3 +221,11 @@ def test_bad_input_gets_a_message_and_leaves_nothing(arguments, message, tmp_pat
     with pytest.raises(SystemExit, match=message):
         segment(*arguments, "--out", tmp_path / "out")
     assert not [*tmp_path.iterdir()]
+
+
+def test_bfloat16_changes_few_labels_and_the_batch_changes_hardly_any():
+    seen = gym.make_vec("SocialObjectNav-v0", 8, resolution=(48, 64), num_scenes=2).reset(seed=0)[0]
+    exact, short = (RedNetSegmenter(device="cpu", mixed_precision=x) for x in (False, True))
+    labels = short(seen["rgb"], seen["depth"], (48, 64))
+    assert 0.99 < (labels == exact(seen["rgb"], seen["depth"], (48, 64))).mean() < 1
+    assert (labels[:1] == short(seen["rgb"][:1], seen["depth"][:1], (48, 64))).mean() > 0.995

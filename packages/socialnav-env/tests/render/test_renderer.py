@@ -1,5 +1,6 @@
 """Against Embree's rays, and pictures that can be worked out by hand."""
 
+import numba
 import numpy as np
 import pytest
 import trimesh
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from socialnav_env.render import bvh
 from socialnav_env.render.models import ModelStore, bake_model
 from socialnav_env.render.photo import Studio
 from socialnav_env.scenes.mesh import NO_TEXTURE, Mesh
@@ -118,3 +120,16 @@ def test_removed_models_free_their_memory():
     assert store.used_bytes > texture.size
     store.remove(second)
     assert store.used_bytes == 0
+
+
+def test_a_large_mesh_is_the_same_from_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOCIALNAV_CACHE", str(tmp_path))
+    meshes = [mesh_of(each) for each in np.random.default_rng(0).normal(size=(2, 500, 3, 3))]
+    built = [*map(bake_model, meshes)]
+    monkeypatch.setattr(bvh, "CACHED_TRIANGLES", 500)
+    monkeypatch.setattr("socialnav_env.render.models.LEAVES_AT_ONCE", 7)
+    for mesh, expected in [*zip(meshes, built, strict=True)] * 2:
+        for found, wanted in zip(bake_model(mesh)[:3], expected[:3], strict=True):
+            assert numba.typeof(found) == numba.typeof(wanted)  # which kernels are compiled for
+            assert (found == wanted).all()
+    assert len([*tmp_path.glob("data/*.npz")]) == 2

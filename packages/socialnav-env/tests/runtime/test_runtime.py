@@ -1,5 +1,6 @@
 """Arenas, the disk cache and the CPU launcher."""
 
+import hashlib
 import multiprocessing
 import os
 import subprocess
@@ -12,9 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socialnav_env  # noqa: F401
+from socialnav_env.runtime import disk_cache, precompiling
 from socialnav_env.runtime.arena import Arena
 from socialnav_env.runtime.disk_cache import cached_arrays
 from socialnav_env.runtime.jit import compiled
+from socialnav_env.runtime.launch import Kernel, available_cores, run_in_slices
+from socialnav_env.runtime.packing import COLUMN, pack_bytes
+from socialnav_env.runtime.recycling import Recycler
 
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.booleans()), max_size=60))
@@ -111,3 +116,69 @@ def test_a_damaged_kernel_cache_is_made_again(tmp_path, monkeypatch):
 
 def add_one(number):
     return number + 1
+
+
+def test_a_large_file_is_hashed_once_until_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOCIALNAV_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(disk_cache, "LARGE_BYTES", 1)
+    hashed, file_digest = [], hashlib.file_digest
+    monkeypatch.setattr(hashlib, "file_digest", lambda *x: hashed.append(1) or file_digest(*x))
+    (path := tmp_path / "scan").write_text("1")
+
+    def read():
+        return cached_arrays("n", [path], lambda: {"n": np.array(int(path.read_text()))})["n"]
+
+    assert (read(), read(), len(hashed)) == (1, 1, 2)  # a file this new could change unseen
+    monkeypatch.setattr(disk_cache, "SETTLED_S", -1)
+    assert (read(), read(), len(hashed)) == (1, 1, 3)
+    before = path.stat()
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        path.write_text("2")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` would
+    assert read() == 2
+
+
+@given(st.integers(0, 50), st.integers(1, 20))
+def test_slices_cover_each_element_once(length, size):
+    counts = np.zeros(length, int)
+    run_in_slices(lambda part: np.add(counts[part], 1, out=counts[part]), length, size)
+    assert (counts == 1).all()
+
+
+@pytest.mark.parametrize("keep", [lambda x: x, lambda x: x[3:, ::2].view(np.uint8), memoryview])
+def test_memory_is_recycled_only_once_nothing_refers_to_it(keep):
+    memory, shape = Recycler(1), (4096, 4096)
+    kept = keep(memory.empty(shape, np.uint8))
+    second = memory.empty(shape, np.uint8)
+    assert not np.shares_memory(second, kept)
+    second[:] = 7
+    del second
+    larger = memory.empty((5000, 5000), np.uint8)
+    assert larger.shape == (5000, 5000)
+    assert (memory.empty(shape, np.uint8) == 7).all()
+
+
+def test_large_images_are_the_users_to_keep():
+    envs = gym.make_vec("PointNav-v0", 16, resolution=512, sensors=("depth",), num_scenes=1)
+    kept = envs.reset(seed=0)[0]["depth"][3]
+    expected = kept.copy()
+    for _ in range(4):
+        latest = envs.step(np.full(16, 2))[0]["depth"][3]
+    np.testing.assert_array_equal(kept, expected)
+    assert (latest != expected).any()
+
+
+@pytest.mark.skipif(available_cores() < 2, reason="it needs a second core")
+def test_another_process_compiles_a_slow_kernel(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOCIALNAV_CACHE", str(tmp_path))
+    monkeypatch.setattr(precompiling, "is_worker", lambda: False)
+    kernel, columns = Kernel.slow(pack_bytes.function), np.array([(1, 0, 1)], COLUMN)
+    arguments = np.array([[3, 4], [5, 6]], np.uint8), columns, np.zeros(2, np.uint8)
+    assert kernel.is_missing()
+    precompiling.precompile([(kernel, arguments)])
+    kernel.entry_for(arguments)(np.arange(2, dtype=np.int32), 0, arguments)
+    assert arguments[2].tolist() == [4, 6]
+    assert (len(kernel._run_chunk.stats.cache_hits), kernel._run_chunk.stats.cache_misses) == (
+        1,
+        {},
+    )

@@ -54,7 +54,7 @@ def build_bvh(corners: NDArray[np.float32]) -> tuple[NDArray, NDArray[np.int32]]
     else:
         recipe = f"bvh {source_digest(__name__)} {array_digest(corners)}"
         found = cached_arrays(recipe, (), lambda: _build_bvh(corners))
-    return found["nodes"], found["leaves"]
+    return found["nodes"].view(NODE), found["leaves"]  # a file does not say that it is aligned
 
 
 def _build_bvh(corners: NDArray[np.float32]) -> Arrays:

@@ -50,13 +50,10 @@ def add_rgb_noise(
     env: int, lane: int, world: World, state: State, rows: NDArray, rgb: NDArray
 ) -> None:
     key, image = noise_key(state.robots[env], RGB), rgb[rows[env]]
-    deviation, (height, width, _) = f32(255) * state.rules[0].rgb_noise, image.shape
-    for y in range(height):
-        for x in range(width):
-            for channel in range(3):
-                noise = deviation * nearly_normal(key, 3 * (y * width + x) + channel)
-                value = i32(max(f32(image[unsigned(y), unsigned(x), channel]) + noise + HALF, ZERO))
-                image[unsigned(y), unsigned(x), channel] = min(value, 255)
+    deviation, values = f32(255) * state.rules[0].rgb_noise, image.flat
+    for index in range(image.size):  # one flat loop, so that LLVM vectorises it
+        noise = deviation * nearly_normal(key, index)
+        values[index] = min(i32(max(f32(values[index]) + noise + HALF, ZERO)), 255)
 
 
 @Kernel

@@ -60,6 +60,7 @@ class SceneLoader:
         self._ahead = self._processes * each if dataset.scene_count > 1 else 0
         self._workers: Any = None
         self._owner = os.getpid()
+        self._is_warm = settings.uses_gpu  # a CPU builds for itself while its worker starts
         self._pending: dict[int, Future[PreparedScene]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -70,7 +71,8 @@ class SceneLoader:
         self._forget_inherited_workers()
         self._loads_before_workers -= 1
         future = self._pending.pop(scene, None)
-        if future is None or future.cancel():
+        self._is_warm |= bool(future and future.done())
+        if future is None or not self._is_warm or future.cancel():
             return self._load_here(scene)
         try:
             prepared = future.result()
