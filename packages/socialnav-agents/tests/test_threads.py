@@ -2,8 +2,10 @@
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from socialnav_agents.threads import threads_for
+from socialnav_agents.threads import map_on_threads, threads_for
 
 
 def test_the_number_of_threads_is_restored_even_after_an_error():
@@ -17,3 +19,14 @@ def test_the_number_of_threads_is_restored_even_after_an_error():
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)
+
+
+@given(st.integers(0, 100), st.integers(1, 40))
+def test_each_row_is_mapped_once_in_slices_that_are_small_enough(length, most):
+    found, before = [], torch.get_num_threads()
+    map_on_threads(
+        lambda rows: found.append(range(length)[rows]), length, most, torch.device("cpu")
+    )
+    assert sorted(row for rows in found for row in rows) == [*range(length)]
+    assert all(0 < len(rows) <= most for rows in found)
+    assert torch.get_num_threads() == before

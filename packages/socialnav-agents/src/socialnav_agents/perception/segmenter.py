@@ -13,9 +13,10 @@ from socialnav_agents.perception.rednet import LABELS, RedNet
 from socialnav_agents.perception.weights import NETWORK_FILE, load_network
 from socialnav_agents.precision import has_fast_bfloat16
 from socialnav_agents.run_folder import SHIPPED
+from socialnav_agents.threads import map_on_threads
 from socialnav_env.evaluation import refuse_namesake
 
-PIXELS_AT_ONCE = {"cpu": 2**18, "cuda": 2**23}  # what fits a CPU's cache, or a GPU's memory
+PIXELS_AT_ONCE = {"cpu": 2**19, "cuda": 2**23}  # for each of a CPU's threads, or for a GPU
 
 
 def find_rednet_file(source: Path | str) -> Path:
@@ -71,11 +72,14 @@ class RedNetSegmenter:
             rgb, depth = torch.as_tensor(rgb), torch.as_tensor(depth)
         count = max(1, PIXELS_AT_ONCE[self._device.type] // (rgb.shape[1] * rgb.shape[2]))
         labels = self._labels.new_empty(len(rgb), *size, 1)
-        for start in range(0, len(rgb), count):
-            rows = slice(start, start + count)
+
+        @torch.inference_mode()
+        def label(rows: slice) -> None:
             colours = planes_of(rgb[rows], self._device)
             depths = depth_planes_of(depth[rows], self._device)
             with torch.autocast(self._device.type, torch.bfloat16, self.mixed_precision):
                 classes = self._network.classify(colours, depths, size)
             torch.index_select(self._labels, 0, classes.flatten(), out=labels[rows].view(-1))
+
+        map_on_threads(label, len(rgb), count, self._device)
         return labels.to(rgb.device) if is_on_gpu else labels.cpu().numpy()
