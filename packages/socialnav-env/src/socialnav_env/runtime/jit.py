@@ -90,6 +90,5 @@ class _CollectorPause(event.Listener):
             gc.enable()
 
 
-COMPILE_NOTICE = _CompileNotice()
-event.register("numba:compile", COMPILE_NOTICE)
+event.register("numba:compile", _CompileNotice())
 event.register("numba:compile", _CollectorPause())

@@ -1,9 +1,10 @@
 """Per-env kernels, and their launcher on CPU threads. `Gpu.bind` is the other launcher."""
 
 import functools
+import multiprocessing
 import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from types import FunctionType
 from typing import Any
 
@@ -23,6 +24,11 @@ def available_cores() -> int:
     """This process's share of the cores, which under SLURM or `torchrun` is not all of them."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, (cores or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+
+def is_worker() -> bool:
+    """Whether `multiprocessing` started this process, so that others have the remaining cores."""
+    return multiprocessing.parent_process() is not None
 
 
 @functools.cache
@@ -54,7 +60,7 @@ class Kernel:
         self._run_chunk = compiled(run_chunk)
         self._entry: Any = None
         self.is_slow = False
-        self._compilation: tuple[int, Future] | None = None  # and the process that asked for it
+        self.await_compilation: Callable[[], None] | None = None  # by another process
 
     @classmethod
     def slow(cls, function: Callable[..., None]) -> "Kernel":
@@ -73,9 +79,8 @@ class Kernel:
         It spares Numba's check of types at each call, so every call must have the first one's.
         """
         if self._entry is None:
-            # A forked child would never hear of the result.
-            if self._compilation and self._compilation[0] == os.getpid():
-                wait([self._compilation[1]])
+            if self.await_compilation:
+                self.await_compilation()
             self._entry = self.compile(self.types_of(arguments))
         return self._entry
 
@@ -89,11 +94,7 @@ class Kernel:
 
     def is_missing(self) -> bool:
         """Whether it has yet to be compiled, and nobody has started."""
-        return not (self._entry or self._compilation) and self._run_chunk._cache.is_empty()  # type: ignore[attr-defined]
-
-    def await_compilation(self, future: Future) -> None:
-        """Make `entry_for` wait for another process. If that fails, it compiles here."""
-        self._compilation = os.getpid(), future
+        return not (self._entry or self.await_compilation) and self._run_chunk._cache.is_empty()  # type: ignore[attr-defined]
 
 
 def start_aside[Result](function: Callable[[], Result]) -> Callable[[], Result]:

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from socialnav_env.episodes.dataset import Dataset, LoadedScene
 from socialnav_env.render.models import Model
 from socialnav_env.render.ray_tree import build_ray_tree
-from socialnav_env.runtime.launch import available_cores
-from socialnav_env.runtime.processes import is_worker, start_processes
+from socialnav_env.runtime.launch import available_cores, is_worker
 from socialnav_env.scenes.navigation.geodesic import DistanceFields
 from socialnav_env.scenes.textures import texture_library
 from socialnav_env.sim.datasets import count_rows, open_dataset
@@ -110,8 +109,15 @@ class SceneLoader:
 
     def _start_workers(self) -> Any:
         if self._workers is None:
-            arguments = self._settings, self._is_shown, self._has_sight
-            self._workers = start_processes(self._processes, _open_in_worker, *arguments)
+            # Unlike `multiprocessing`, loky neither forks CUDA nor runs the user's script again.
+            from loky import ProcessPoolExecutor
+
+            self._workers = ProcessPoolExecutor(
+                self._processes,
+                initializer=_open_in_worker,
+                initargs=(self._settings, self._is_shown, self._has_sight),
+                env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            )
         return self._workers
 
     def _load_here(self, scene: int) -> PreparedScene:
