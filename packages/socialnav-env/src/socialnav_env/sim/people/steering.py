@@ -79,6 +79,7 @@ def _avoid_neighbours(
     order: NDArray,
     bodies: NDArray,
     span: tuple[int, int],
+    candidates: NDArray,
     planes_out: NDArray,
 ) -> int:
     """A half plane for each of a span of the bodies who restricts this one. Returns how many do."""
@@ -87,7 +88,7 @@ def _avoid_neighbours(
     radius, storey_gap, length = person.radius, rules.storey_gap, span[1] - span[0]
     # This loop has no branches, so that LLVM vectorises it.
     for index in range(length):
-        at, plane = unsigned(span[0] + index), planes_out[unsigned(index)]
+        at, plane = unsigned(span[0] + index), candidates[unsigned(index)]
         x, _, z = offset = sub((bodies[X, at], bodies[Y, at], bodies[Z, at]), position)
         its_velocity = planar(bodies[VELOCITY_X, at], bodies[VELOCITY_Z, at])
         radii = f32(2) * select(bodies[RADIUS, at] < radius, bodies[RADIUS, at], radius)
@@ -97,7 +98,7 @@ def _avoid_neighbours(
 
     count, least = 0, -person.speed  # a lower offset allows every velocity that is slow enough
     for index in range(length):
-        plane, kept = planes_out[unsigned(index)], planes_out[unsigned(count)]
+        plane, kept = candidates[unsigned(index)], planes_out[unsigned(count)]
         kept.normal, kept.offset = plane.normal, plane.offset
         count += plane.offset > least
     return count
@@ -121,7 +122,7 @@ def _steer(
     for cell in range(first, stop, grid.side):
         span = i64(lists[STARTS, cell]), i64(lists[STARTS, cell + width])
         count += _avoid_neighbours(
-            rules, person, number, lists[ORDER], bodies, span, planes[count:]
+            rules, person, number, lists[ORDER], bodies, span, scratch[1], planes[count:]
         )
     avoids, place, its_velocity = robot_to_avoid(rules, person, robot[0], robot[1])
     if avoids:
