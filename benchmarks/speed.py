@@ -100,10 +100,10 @@ def time_habitat(peers: list[subprocess.Popen]) -> float:
     return sum(float(peer.stdout.readline()) for peer in peers)
 
 
-def time_first_observation() -> float:
+def time_first_observation(**environment: str) -> float:
     script = f"import gymnasium, socialnav_env; gymnasium.make({ENV_ID!r}).reset()"
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | environment)
     return time.perf_counter() - start
 
 
@@ -144,6 +144,9 @@ def main(habitat_python: Path | None = None, seconds: float = 4, repeats: int = 
     Console().print(table)
     start_up = statistics.median(time_first_observation() for _ in range(repeats))
     print(f"{available_cores()} cores, CPU only. Start to first observation: {start_up:.1f} s.")
+    with tempfile.TemporaryDirectory() as folder:
+        cold = [time_first_observation(SOCIALNAV_CACHE=f"{folder}/{n}") for n in range(repeats)]
+    print(f"With an empty cache: {statistics.median(cold):.1f} s.")
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def bake_model(mesh: Mesh) -> Model:
         raise ValueError(f"a mesh of {len(mesh):,} triangles is too scattered to draw; simplify it")
     packets, surfaces = np.empty(len(leaves), PACKET), np.empty(len(leaves), SURFACES)
 
-    arrays = [np.require(getattr(mesh, name), kind, "CW") for name, kind in _PACKED.items()]
+    arrays = [np.require(getattr(mesh, name), kind, ("C", "W")) for name, kind in _PACKED.items()]
 
     def pack(part: slice) -> None:
         _pack(leaves[part], *arrays, packets[part], surfaces[part])  # type: ignore[call-arg]

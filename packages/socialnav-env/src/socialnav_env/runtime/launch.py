@@ -110,7 +110,7 @@ def run_in_slices(function: Callable[[slice], None], length: int, size: int) -> 
         for start in starts.tolist():
             function(slice(start, start + size))
 
-    run_in_chunks(work, np.arange(0, length, size, np.int32), available_cores())
+    run_in_chunks(work, np.arange(0, length, size, dtype=np.int32), available_cores())
 
 
 def run_in_chunks(
