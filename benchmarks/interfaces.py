@@ -71,12 +71,14 @@ def _empty_cache() -> Iterator[None]:
 
 
 def time_env(interface: str, case: dict[str, Any], seconds: float) -> float:
-    if not case.get("is_cached", True):
-        with _empty_cache():
-            return time_env(interface, case | {"is_cached": True}, seconds)
-    arguments, rng = USUAL | case, np.random.default_rng(0)
+    arguments = USUAL | case
+    with contextlib.nullcontext() if arguments.pop("is_cached", True) else _empty_cache():
+        return _time_steps(interface, arguments, seconds)
+
+
+def _time_steps(interface: str, arguments: dict[str, Any], seconds: float) -> float:
+    rng = np.random.default_rng(0)
     env_id, count = arguments.pop("id"), arguments.pop("num_envs")
-    arguments.pop("is_cached", None)
     skipped = arguments.pop("skipped_steps", 0)
     segmenter = RedNetSegmenter() if arguments.pop("predicts", False) else None
     if interface == "single":
@@ -88,8 +90,8 @@ def time_env(interface: str, case: dict[str, Any], seconds: float) -> float:
         env = make_vec_env(env_id, count, 0, segmenter, **arguments)
     env.reset() if interface == "sb3" else env.reset(seed=0)
     shape = max(1000 // count, 1) * 64, count
-    axes = getattr(env, "single_action_space", env.action_space).shape
-    actions = random_commands(rng, shape)[..., : axes[0]] if axes else random_actions(rng, shape)
+    is_continuous = bool(getattr(env, "single_action_space", env.action_space).shape)
+    actions = (random_commands if is_continuous else random_actions)(rng, shape)
 
     def step() -> int:
         if interface != "single":

@@ -60,7 +60,8 @@ class Viewer:
         self._view_width = min(2 * round(SIDE * width / height / 2) + 2, 2 * SIDE)
         size = SIDE * SMOOTHING, self._view_width * SMOOTHING
         self._wide_camera = simulator.new_cameras(size, ("rgb",), lanes=1)
-        self._threads = simulator.settings.num_threads or available_cores()
+        threads = simulator.settings.num_threads or available_cores()
+        self._draws_aside = isinstance(self._wide_camera, Cameras) and threads > 1
 
     def close(self) -> None:
         self._wide_camera.close()
@@ -80,8 +81,7 @@ class Viewer:
         if self._simulator.state.robots["episode"]["scene"][env] == IDLE:
             return np.zeros(self._shape, np.uint8)
         images, view = self._images_of(env), functools.partial(self._draw_view, env)
-        is_parallel = isinstance(self._wide_camera, Cameras) and self._threads > 1
-        finish_view = start_aside(view) if is_parallel else view
+        finish_view = start_aside(view) if self._draws_aside else view
         names = [name for name in images if name != "rgb"] or [*images]
         try:
             column = self._draw_column(

@@ -18,7 +18,7 @@ from socialnav_env.render.canvas import (
 from socialnav_env.render.raster import clear, draw_model
 from socialnav_env.render.shade import shade
 from socialnav_env.runtime.jit import HALF, ZERO, Record, compiled, f32, i64, inlined
-from socialnav_env.runtime.launch import Kernel, run_in_chunks
+from socialnav_env.runtime.launch import CHUNKS_PER_THREAD, Kernel, run_in_chunks
 from socialnav_env.runtime.records import record_type
 from socialnav_env.runtime.recycling import Recycler
 from socialnav_env.runtime.vectors import ground_distance, load
@@ -30,6 +30,7 @@ from socialnav_env.sim.state import State
 STANDING_SPEED = f32(0.1)  # metres a second
 PIXELS_PER_THREAD = 2048  # any fewer are drawn sooner than a thread wakes
 PIXELS_PER_CHUNK = 2**14  # small chunks let the threads finish together
+MOST_CHUNKS = 64  # for each thread
 ORIGIN = (ZERO, ZERO, ZERO)
 
 LENS = record_type(
@@ -63,7 +64,9 @@ class Cameras:
         rows = state.robots["slot"][envs].argsort().astype(np.int32)
         pixels = len(envs) * height * width
         lanes = min(self._lanes, pixels // PIXELS_PER_THREAD)
-        chunks = min(max(pixels // (self._lanes * PIXELS_PER_CHUNK), 4), 64)
+        chunks = min(
+            max(pixels // (self._lanes * PIXELS_PER_CHUNK), CHUNKS_PER_THREAD), MOST_CHUNKS
+        )
         arguments = self._arguments(pool, state, envs, frames)
         entry = draw_frames.entry_for(arguments)
         run_in_chunks(lambda chunk, lane: entry(chunk, lane, arguments), rows, lanes, chunks)

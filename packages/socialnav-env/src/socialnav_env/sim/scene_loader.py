@@ -1,6 +1,7 @@
 """Loads a scene and derives all that the pool keeps of it, ahead of time where that pays."""
 
 import itertools
+import math
 import os
 from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor, Future
@@ -24,6 +25,7 @@ from socialnav_env.sim.settings import Settings
 # The most worker processes, and the scenes that each works ahead on. A scan can take gigabytes.
 FOR_HOUSES, FOR_FILES = (6, 4), (2, 1)
 CORES_PER_WORKER = 8  # on the CPU
+FEW_HOUSES = 1000  # on the CPU, a split of no more is not worth starting a process for
 HOUSES_BEFORE_WORKERS = 48  # on the CPU; building these takes as long as starting a process
 
 _in_worker: "SceneLoader"
@@ -51,11 +53,13 @@ class SceneLoader:
         self.given = GivenScenarios(dataset, settings, is_shown, has_sight)
         most, each = FOR_FILES if settings.scenes else FOR_HOUSES
         cores = settings.num_threads or available_cores()
-        self._processes, self._loads_before_workers = min(most, cores - 1), 0
-        if not settings.uses_gpu:
-            is_worth_it = not (settings.scenes or is_worker()) and dataset.scene_count > 1000
-            self._processes = min(self._processes, -(-cores // CORES_PER_WORKER)) * is_worth_it
-            self._loads_before_workers = HOUSES_BEFORE_WORKERS
+        if settings.uses_gpu:
+            self._processes = min(most, cores - 1)
+        elif settings.scenes or is_worker() or dataset.scene_count <= FEW_HOUSES:
+            self._processes = 0
+        else:
+            self._processes = min(most, cores - 1, math.ceil(cores / CORES_PER_WORKER))
+        self._loads_before_workers = 0 if settings.uses_gpu else HOUSES_BEFORE_WORKERS
         self._ahead = self._processes * each if dataset.scene_count > 1 else 0
         self._workers: Any = None
         self._owner = os.getpid()
@@ -99,7 +103,8 @@ class SceneLoader:
         """A forked child cannot reach its parent's."""
         if self._owner != os.getpid():
             self._owner, self._workers, self._pending = os.getpid(), None, {}
-            self._ahead *= not is_worker()
+            if is_worker():
+                self._ahead = 0
 
     def close(self) -> None:
         self._forget_inherited_workers()
